@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(warpstring VERSION 0.1.0 LANGUAGES C CXX)
+
+set(WARPSTRING_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO (if nvcc is found)")
+option(WARPSTRING_TESTS "Build the tests" OFF)
+option(WARPSTRING_BENCHMARKS "Build the benchmarks" OFF)
+option(WARPSTRING_WERROR "Treat compiler warnings as errors" OFF)
+set(WARPSTRING_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(kernels)
+add_subdirectory(server)
+add_subdirectory(client)
+if(WARPSTRING_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(WARPSTRING_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

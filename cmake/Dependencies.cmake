@@ -1,0 +1,26 @@
+# Every dependency is a system package, from conda-forge or the distribution.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED) # Debian's has no CMake package.
+endif()
+find_package(gRPC CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# Debian builds cpp-httplib as a library, while conda-forge ships the header alone.
+add_library(warpstring_httplib INTERFACE)
+find_package(httplib CONFIG QUIET)
+if(httplib_FOUND)
+  target_link_libraries(warpstring_httplib INTERFACE httplib::httplib)
+else()
+  pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
+  target_link_libraries(warpstring_httplib INTERFACE PkgConfig::HTTPLIB)
+endif()

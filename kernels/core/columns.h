@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+
+namespace warpstring {
+
+// One array of a result. A string, so that it can move into a reply's bytes field.
+using Column = std::string;
+
+// A result's arrays. Each operation's header names their indexes and element types.
+using Columns = std::vector<Column>;
+
+template <typename T>
+absl::Span<const T> Values(const Column& column) {
+  return {reinterpret_cast<const T*>(column.data()), column.size() / sizeof(T)};
+}
+
+template <typename T>
+absl::Span<T> MutableValues(Column& column) {
+  return {reinterpret_cast<T*>(column.data()), column.size() / sizeof(T)};
+}
+
+template <typename T>
+T* ResizeColumn(Column& column, int64_t count) {
+  column.resize(count * sizeof(T));
+  return reinterpret_cast<T*>(column.data());
+}
+
+template <typename T>
+void AppendValue(Column& column, T value) {
+  column.append(reinterpret_cast<const char*>(&value), sizeof(value));
+}
+
+}  // namespace warpstring

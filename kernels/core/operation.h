@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "kernels/core/columns.h"
+#include "kernels/core/input.h"
+#include "kernels/core/reply_quota.h"
+
+namespace warpstring {
+
+class Workspace;
+
+// What running a piece gave.
+struct Outcome {
+  absl::Status status;  // An error's row counts from the piece's first.
+  int64_t row_count = 0;
+  Columns columns;
+  // Set, to a label for the metrics, when the device hands the piece to the CPU.
+  const char* fallback_reason = nullptr;
+  int64_t charged_bytes = 0;
+};
+
+// Whole rows of one request: the unit of batching and of fallback.
+struct Piece {
+  Input input;
+  ReplyQuota* quota = nullptr;
+  Outcome outcome;
+
+  // Whether the piece should still get output.
+  bool live() const { return outcome.status.ok() && outcome.fallback_reason == nullptr; }
+
+  // Asks for room in the reply. A refusal fails the piece, and a piece that is not live gets none.
+  [[nodiscard]] bool Charge(int64_t bytes) {
+    if (!live()) return false;
+    outcome.status = quota->Take(bytes);
+    if (outcome.status.ok()) outcome.charged_bytes += bytes;
+    return outcome.status.ok();
+  }
+
+  // Forgets an attempt, so that the piece can run again.
+  void Reset() {
+    quota->Give(outcome.charged_bytes);
+    outcome = {};
+  }
+};
+
+// What a request asks for, without its rows. Immutable, so any thread may run it. This is all that
+// the scheduler and the back ends know of an operation.
+class Operation {
+ public:
+  virtual ~Operation() = default;
+
+  // Operations with equal keys do the same thing, so their pieces may share a batch.
+  virtual const std::string& key() const = 0;
+
+  // About how many bytes the largest buffer holds for each byte of input; at least 1. Pieces and
+  // batches shrink by this factor.
+  virtual int64_t expansion() const = 0;
+
+  // RESOURCE_EXHAUSTED if the input could grow past `max_bytes` on its way.
+  virtual absl::Status CheckGrowth(const Input& input, int64_t max_bytes) const = 0;
+
+  // Fills in the piece's outcome, on the calling thread.
+  virtual void RunCpu(Piece& piece) const = 0;
+
+  // Fills in every outcome, in shared launches. Bad data fails only its own piece. If the
+  // workspace has failed when this returns, the outcomes mean nothing.
+  virtual void RunCuda(absl::Span<Piece* const> pieces, Workspace& workspace) const = 0;
+
+  // Takes the columns of a request's pieces, which all succeeded, and joins them.
+  virtual absl::StatusOr<Columns> Merge(absl::Span<Piece> pieces) const = 0;
+};
+
+}  // namespace warpstring

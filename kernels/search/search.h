@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "kernels/pipeline/pipeline.h"
+
+namespace warpstring {
+
+inline constexpr int64_t kMaxLiterals = 100'000;
+// A GPU thread reads this far beyond its chunk, so the limit bounds a launch's duration.
+inline constexpr int64_t kMaxLiteralBytes = 4096;
+inline constexpr int64_t kMaxLiteralSetBytes = int64_t{32} << 20;
+
+enum class MatchKind : uint8_t { kLeftmostLongest, kLeftmostFirst, kOverlapping };
+
+enum class Report : uint8_t {
+  kMatches,
+  kRows,
+  kRowPatterns,
+  kFirstPattern,
+  kRowCounts,
+  kPatternCounts
+};
+
+class LiteralSet;
+
+// Refuses an empty literal or a set past the limits above, with the field "patterns" and the
+// literal's index. Cheap.
+absl::Status CheckLiterals(absl::Span<const std::string_view> literals);
+
+// Checks and compiles literals. It takes up to seconds for the largest sets, so call it off the
+// serving threads. Only searches that use the same object share launches.
+absl::StatusOr<std::shared_ptr<const LiteralSet>> CompileLiterals(
+    absl::Span<const std::string_view> literals, MatchKind kind);
+
+// The host memory that the set holds. A device that has used it holds as much again.
+int64_t MemoryBytes(const LiteralSet& set);
+
+// Every report has all five. Those that it does not fill are empty.
+enum SearchColumn : uint8_t {
+  kSearchRows,        // uint32_t
+  kSearchPatternIds,  // uint32_t
+  kSearchStarts,      // uint32_t
+  kSearchEnds,        // uint32_t
+  kSearchCounts,      // uint64_t
+};
+
+StagePtr MakeLiteralSearch(std::shared_ptr<const LiteralSet> set, Report report);
+
+// The `total` of a search's result.
+int64_t SearchTotal(const Columns& columns);
+
+}  // namespace warpstring

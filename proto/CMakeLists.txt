@@ -1,0 +1,24 @@
+# warpstring_proto: the generated messages and service stubs.
+
+set(names arithmetic error execution hash rows search server_info steps string_service transform)
+set(protos)
+set(generated)
+foreach(name IN LISTS names)
+  list(APPEND protos ${CMAKE_CURRENT_SOURCE_DIR}/warpstring/v1/${name}.proto)
+  list(APPEND generated ${CMAKE_CURRENT_BINARY_DIR}/warpstring/v1/${name}.pb.cc)
+endforeach()
+set(service ${CMAKE_CURRENT_BINARY_DIR}/warpstring/v1/string_service.grpc.pb.cc)
+
+add_custom_command(
+  OUTPUT ${generated} ${service}
+  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${protos}
+  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --grpc_out=.
+          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>
+          ${CMAKE_CURRENT_SOURCE_DIR}/warpstring/v1/string_service.proto
+  DEPENDS ${protos}
+  COMMENT "Generating C++ from proto/"
+  VERBATIM)
+
+add_library(warpstring_proto STATIC ${generated} ${service})
+target_include_directories(warpstring_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(warpstring_proto PUBLIC protobuf::libprotobuf gRPC::grpc++)

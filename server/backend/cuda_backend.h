@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "server/backend/backend.h"
+
+namespace warpstring {
+
+struct CudaOptions {
+  int streams = 8;
+  int64_t batch_bytes = int64_t{4} << 20;
+  int64_t max_device_bytes = 0;  // 0 means half of the memory that is free at the start.
+};
+
+// Opens the first visible GPU. The error says why that failed: a build without CUDA, no driver, no
+// device, no kernels for it, or too little memory.
+absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(const CudaOptions& options);
+
+}  // namespace warpstring

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "kernels/core/budget.h"
+#include "kernels/core/operation.h"
+
+namespace warpstring {
+
+// One request's work.
+struct Job {
+  std::shared_ptr<const Operation> operation;
+  Input input;              // Its bytes must stay valid until the job is answered.
+  std::string_view method;  // A label for the metrics, with static lifetime.
+  absl::Time deadline = absl::InfiniteFuture();  // On the scheduler's clock.
+  std::stop_token cancel;
+  Reservation memory;  // From Scheduler::Admit. Released just before the answer.
+};
+
+enum class Placement : uint8_t { kCpu, kCuda, kMixed };
+
+struct Execution {
+  Placement placement = Placement::kCpu;
+  int batch_requests = 0;  // 0 if the job never ran.
+  absl::Duration queue_time;
+  absl::Duration run_time;
+};
+
+struct Answer {
+  absl::Status status;
+  int64_t row_count = 0;
+  Columns columns;
+  Execution execution;  // Set after an error too.
+  // Counts the result against the limit on unsent replies. Keep it until the reply has left, and
+  // no longer than the scheduler.
+  std::shared_ptr<ReplyQuota> quota;
+};
+
+// Runs exactly once, with no lock held, when nothing reads the job's input any more. It may run on
+// a lane's thread, the timer's, or inside Submit or request_stop.
+using Done = std::function<void(Answer)>;
+
+}  // namespace warpstring

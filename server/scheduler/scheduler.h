@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/backend/backend.h"
+#include "server/scheduler/clock.h"
+#include "server/scheduler/job.h"
+#include "server/scheduler/observer.h"
+
+namespace warpstring {
+
+// No size but the queue's and that of unsent replies may exceed kMaxBufferBytes.
+struct SchedulerOptions {
+  int64_t max_row_bytes = int64_t{64} << 20;
+  int64_t max_response_bytes = int64_t{256} << 20;  // Bounds intermediate results too.
+  int64_t max_queue_bytes = int64_t{1} << 30;
+  int64_t max_unsent_bytes = int64_t{2} << 30;
+  // How long a batch that is not full waits for company although a lane is idle.
+  absl::Duration max_batch_delay = absl::ZeroDuration();
+};
+
+struct SchedulerStats {
+  struct Gpu {
+    DeviceInfo info;
+    bool healthy = true;
+    int streams = 0;
+    int busy_streams = 0;
+  };
+
+  int64_t queue_bytes = 0;     // Admitted and not yet answered.
+  int64_t queue_requests = 0;  // Submitted and not yet answered.
+  int64_t unsent_bytes = 0;
+  std::optional<Gpu> gpu;
+};
+
+// Cuts jobs into pieces, gathers pieces into batches, and drives each lane of the back ends from a
+// thread of its own. Work goes to the GPU while there is a healthy one, and whatever that cannot
+// finish runs again on the CPU. Thread-safe.
+class Scheduler {
+ public:
+  // Every admitted request counts as at least this much, which bounds the number of small ones.
+  static constexpr int64_t kMinRequestBytes = 4096;
+
+  // `gpu` may be null. The observer and the clock must outlive the scheduler.
+  Scheduler(const SchedulerOptions& options, std::unique_ptr<Backend> cpu,
+            std::unique_ptr<Backend> gpu, SchedulerObserver& observer,
+            const Clock& clock = SteadyClock());
+
+  // Waits for running batches, and answers the jobs that still wait with UNAVAILABLE.
+  ~Scheduler();
+
+  // Reserves room in the queue for a request of this size; call it before any costly decoding.
+  // UNAVAILABLE, which is worth a retry, when the queue is full or the scheduler is draining.
+  // RESOURCE_EXHAUSTED when the request could never fit.
+  absl::StatusOr<Reservation> Admit(int64_t request_bytes);
+
+  // Never blocks on other work. A job that is cancelled or passes its deadline starts no further
+  // piece, and is answered as soon as its running pieces end.
+  void Submit(Job job, Done done);
+
+  // Makes Admit refuse from now on. Admitted requests may still be submitted, and all jobs finish.
+  void Drain();
+
+  // Acts on the clock's present time. The scheduler does so by itself as real time passes; whoever
+  // moves an injected clock calls this.
+  void Tick();
+
+  SchedulerStats stats() const;
+  const Clock& clock() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace warpstring

@@ -1,0 +1,21 @@
+find_package(GTest CONFIG REQUIRED)
+
+# A GoogleTest program that ctest runs as one test: warpstring_test(NAME SOURCES ... LIBRARIES ...).
+function(warpstring_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE
+    warpstring_options ${arg_LIBRARIES} GTest::gmock GTest::gtest GTest::gtest_main)
+  # Optimising test bodies costs more time than it saves.
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  # From the source folder, the default WARPSTRING_TEST_DATA of ../shared/data is found.
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+add_subdirectory(support)
+add_subdirectory(kernels)
+add_subdirectory(scheduler)
+add_subdirectory(server)
+add_subdirectory(client)
+add_subdirectory(e2e)
