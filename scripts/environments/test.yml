@@ -1,0 +1,11 @@
+# The Python that runs tests/e2e.
+name: warpstring-test
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - grpcio=1.83
+  - protobuf=7.35 # Generated stubs refuse a runtime older than environment.yml's protoc.
+  - pytest=9.1
+  - python-xxhash=3.7
