@@ -3,7 +3,6 @@
 name: warpstring
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - gxx_linux-64=14.4
   - sysroot_linux-64=2.34 # The oldest glibc on which the programs run.

@@ -2,7 +2,6 @@
 name: warpstring-lint
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - clang-tools=22.1
   - clang-22=22.1 # For the compiler's own headers, which clang-tools lacks.

@@ -2,7 +2,6 @@
 name: warpstring-test
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - grpcio=1.83

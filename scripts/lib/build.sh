@@ -100,6 +100,8 @@ configure() {
     rm -f "$BUILD_DIR/CMakeCache.txt" # It may hold the cause.
     die "CMake could not configure $BUILD_DIR"
   fi
+  # Programs that are no longer built would be left behind, linked against the old toolchain.
+  ((${#fresh[@]} == 0)) || quietly cmake --build "$BUILD_DIR" -- -t cleandead
 }
 
 # build [TARGET]...: builds the targets, or all.

@@ -1,6 +1,12 @@
 # shellcheck shell=bash
 # Installs packages, from conda-forge or the distribution. Needs common.sh.
 
+# announce MESSAGE PACKAGE...
+announce() {
+  say "$1:"
+  fold -sw 92 <<<"${*:2}" | sed 's/^/    /' >&2
+}
+
 # Prints the first conda tool on the PATH, and fails if there is none.
 conda_tool() {
   local tool
@@ -14,7 +20,7 @@ conda_tool() {
 # it if need be. The folder is named after the file's content, so all checkouts share it, and an
 # edit of the file never changes an environment under a build that uses it.
 conda_environment() {
-  local file=$1 content prefix
+  local file=$1 content prefix tool packages
   content=$(sed -e 's/ *#.*//' -e '/^$/d' "$ROOT/$file")
   prefix=$CACHE_DIR/envs/$(sed -n 's/^name: //p' <<<"$content")-$(sha256sum <<<"$content" | cut -c-12)
   mkdir -p "$CACHE_DIR/envs"
@@ -22,12 +28,12 @@ conda_environment() {
     flock 9
     [[ ! -e $prefix/.complete ]] || exit 0
     tool=$(conda_tool) || die "$file needs micromamba, mamba or conda on the PATH"
-    say "Installing $file from conda-forge into $prefix:"
-    sed -n '/^dependencies:/,$s/^ *- //p' <<<"$content" | xargs | fold -sw 92 | sed 's/^/    /' >&2
+    mapfile -t packages < <(sed -n '/^dependencies:/,$s/^ *- //p' <<<"$content")
+    announce "Installing $file from conda-forge into $prefix" "${packages[@]}"
     rm -rf "$prefix" # What an interrupted installation left.
-    CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-      quietly "$tool" env create --prefix "$prefix" --file "$ROOT/$file" ||
-      die "could not install $file"
+    # By name rather than by file: only so do all three tools leave out the user's other channels.
+    quietly "$tool" create --yes --prefix "$prefix" --override-channels --channel conda-forge \
+      "${packages[@]}" || die "could not install $file"
     touch "$prefix/.complete"
   ) 9>"$prefix.lock"
   echo "$prefix"
@@ -65,8 +71,7 @@ apt_install() {
     have sudo || die "there is no sudo. As root, run: apt-get install ${missing[*]}"
     sudo=(sudo)
   fi
-  say "Installing with ${sudo[*]:+sudo }apt-get:"
-  fold -sw 92 <<<"${missing[*]}" | sed 's/^/    /' >&2
+  announce "Installing with ${sudo[*]:+sudo }apt-get" "${missing[@]}"
   # One unreachable source fails the update, yet the others may hold all that is needed.
   quietly "${sudo[@]}" apt-get update || true
   quietly "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
