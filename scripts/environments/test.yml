@@ -5,6 +5,6 @@ channels:
 dependencies:
   - python=3.11
   - grpcio=1.83
-  - protobuf=7.35 # Generated stubs refuse a runtime older than environment.yml's protoc.
+  - protobuf=7.35
   - pytest=9.1
   - python-xxhash=3.7
