@@ -1,0 +1,42 @@
+# warpstring_client: the library. Its public headers are those in include/.
+add_library(warpstring_client STATIC
+  lib/client.cc
+  lib/error_detail.cc
+  lib/rows.cc
+  lib/transport.cc)
+target_include_directories(warpstring_client PUBLIC include)
+target_compile_features(warpstring_client PUBLIC cxx_std_20)
+target_link_libraries(warpstring_client
+  PUBLIC warpstring_proto absl::status absl::statusor absl::time
+  PRIVATE warpstring_options absl::cord absl::strings Threads::Threads)
+
+# warpstring_cli: all of the command but main, so that tests can link it.
+add_library(warpstring_cli STATIC
+  cli/arguments.cc
+  cli/chunk.cc
+  cli/chunk_reader.cc
+  cli/hash_command.cc
+  cli/json.cc
+  cli/numbers.cc
+  cli/output.cc
+  cli/pattern_list.cc
+  cli/process_chunk.cc
+  cli/remote.cc
+  cli/search_command.cc
+  cli/search_format.cc
+  cli/status_commands.cc
+  cli/steps.cc
+  cli/stream.cc
+  cli/transform_command.cc
+  cli/translate_table.cc
+  cli/windows_command.cc)
+target_link_libraries(warpstring_cli
+  PUBLIC warpstring_options warpstring_client
+  PRIVATE absl::strings CLI11::CLI11 Threads::Threads)
+# Parsing the command line takes no time, and optimising CLI11 takes a lot.
+set_source_files_properties(cli/arguments.cc PROPERTIES
+  COMPILE_DEFINITIONS WARPSTRING_VERSION="${PROJECT_VERSION}"
+  COMPILE_OPTIONS -O1)
+
+add_executable(warpstring cli/main.cc)
+target_link_libraries(warpstring PRIVATE warpstring_cli)

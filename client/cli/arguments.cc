@@ -1,0 +1,283 @@
+#include "client/cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+
+namespace warpstring::cli {
+namespace {
+
+struct Help {
+  const char* summary;
+  const char* usage;
+  const char* footer;
+};
+
+constexpr Help kMainHelp = {
+    .summary = "Search, transform and hash lines of text on a Warpstring server.",
+    .usage = "warpstring [OPTIONS] SUBCOMMAND ...",
+    .footer = R"(Examples:
+  warpstring search -F -n -f words.txt server.log
+  warpstring transform --step upper=ascii notes.txt
+  warpstring search --help
+
+The work is done by a server. To start one, run warpstring-server.)",
+};
+
+constexpr Help kTransformHelp = {
+    .summary = "Apply steps to each line",
+    .usage = "warpstring transform --step STEP... [OPTIONS] [FILE]...",
+    .footer = R"(Steps:
+  upper=ascii, lower=ascii     change the case of A-Z and a-z
+  add-bytes=N                  add N to each byte, modulo 256
+  translate=FROM,TO            map bytes as tr does: translate=a-c,x-z
+  encode=hex                   write two digits for each byte
+  decode=hex[,keep-invalid]    read them; a bad line is an error, or is kept
+  shift-bits=N, rotate-bits=N  towards the line's end if N is positive
+  move-bits=START,COUNT,DELTA  copy COUNT bits from START to START + DELTA
+
+Example:
+  echo string0 | warpstring transform --step add-bytes=1 --step upper=ascii)",
+};
+
+constexpr Help kSearchHelp = {
+    .summary = "Print lines that hold a pattern, as grep -F does",
+    .usage = "warpstring search -F [OPTIONS] (PATTERN | -e PATTERN... | -f FILE...) [FILE]...",
+    .footer = R"(Exit status: 0 if a line was selected, 1 if none was, 2 on error.
+
+Examples:
+  warpstring search -Fn -e timeout -e refused server.log
+  tail -f server.log | warpstring search -F -f words.txt)",
+};
+
+constexpr Help kHashHelp = {
+    .summary = "Print each line's hash in hexadecimal",
+    .usage = "warpstring hash [OPTIONS] [FILE]...",
+    .footer = R"(Example:
+  warpstring hash --algorithm murmur3-32 --seed 42 keys.txt)",
+};
+
+constexpr Help kWindowsHelp = {
+    .summary = "Print the Rabin-Karp hash of every window of each line",
+    .usage = "warpstring windows --window-bytes N [OPTIONS] [FILE]...",
+    .footer = R"(Example:
+  echo abcd | warpstring windows --window-bytes 3 --base 256 --modulus 101)",
+};
+
+constexpr Help kInfoHelp = {
+    .summary = "Show the server's version, devices and limits",
+    .usage = "warpstring info [OPTIONS]",
+    .footer = R"(Example:
+  warpstring info --server 127.0.0.1:50051 --json)",
+};
+
+constexpr Help kHealthHelp = {
+    .summary = "Ask whether the server is serving",
+    .usage = "warpstring health [OPTIONS]",
+    .footer = R"(Exit status: 0 if it is serving, 1 if it is not, 2 on error.
+
+Example:
+  warpstring health --timeout 2 && echo ready)",
+};
+
+// CLI11 gives some words a meaning of its own: it unpacks "[a,b]", drops "{}" and "%%", ends a
+// subcommand at "++", and takes the next word after "--regexp=". Any of them may be a pattern. No
+// word of a command line holds a NUL, so one at the end hides them and is safe to take off again.
+std::string Shield(const std::string& word) {
+  const bool plain = !word.empty() && (absl::ascii_isalnum(word.back()) || word.back() == '-');
+  return plain ? word : word + '\0';
+}
+
+std::string Unshield(std::string word) {
+  if (word.ends_with('\0')) word.pop_back();
+  return word;
+}
+
+// Newer versions of CLI11 reflow a footer, which would break up its tables and examples.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  explicit HelpFormatter(const Help& help) : help_(help) {}
+
+  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+    return std::string("Usage: ") + help_.usage + "\n";
+  }
+
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    const std::string help = CLI::Formatter::make_help(app, std::move(name), mode);
+    return help.substr(0, help.find_last_not_of('\n') + 1) + "\n\n" + help_.footer + "\n";
+  }
+
+ private:
+  Help help_;
+};
+
+// An option whose last value counts.
+template <typename String>
+CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& value_name,
+                      String& value, const std::string& help) {
+  const auto store = [&value](const std::string& word) { value = Unshield(word); };
+  return app.add_option_function<std::string>(name, store, help)
+      ->type_name(value_name)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+CLI::Option* AddList(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                     const std::string& help) {
+  const auto store = [&values](const std::vector<std::string>& words) {
+    for (const std::string& word : words) values.push_back(Unshield(word));
+  };
+  return app.add_option_function<std::vector<std::string>>(name, store, help)->type_name("");
+}
+
+// An option that may repeat, with one value each time.
+CLI::Option* AddRepeated(CLI::App& app, const std::string& name, const std::string& value_name,
+                         std::vector<std::string>& values, const std::string& help) {
+  return AddList(app, name, values, help)->type_name(value_name)->allow_extra_args(false);
+}
+
+void AddCommonOptions(CLI::App& app, Arguments& arguments) {
+  AddValue(app, "--server", "ADDRESS", arguments.server,
+           "host:port or unix:PATH (default: $WARPSTRING_SERVER, or 127.0.0.1:50051)");
+  AddValue(app, "--timeout", "TIME", arguments.timeout,
+           "Limit for each call: seconds, or 500ms, or 0 for none (default: 60)");
+  app.add_flag_callback("--json", [&arguments] { arguments.json = true; }, "Write JSON Lines");
+}
+
+CLI::App& AddCommand(CLI::App& app, Command command, const std::string& name, const Help& help,
+                     Arguments& arguments) {
+  CLI::App& subcommand = *app.add_subcommand(name, help.summary);
+  subcommand.formatter(std::make_shared<HelpFormatter>(help));
+  subcommand.set_help_flag(command == Command::kSearch ? "--help" : "-h,--help", "Show this help");
+  subcommand.callback([&arguments, command] { arguments.command = command; });
+  AddCommonOptions(subcommand, arguments);
+  return subcommand;
+}
+
+void AddSteps(CLI::App& app, Arguments& arguments) {
+  AddRepeated(app, "--step", "STEP", arguments.steps,
+              "Change each line first; may repeat (see warpstring transform --help)");
+}
+
+void AddFiles(CLI::App& app, Arguments& arguments) {
+  AddList(app, "FILE", arguments.files, "Files to read; none or - is standard input");
+  // CLI11 leaves a subcommand at "--" unless a positional is still empty, as this one always is.
+  app.add_option("UNUSED")->group("");
+}
+
+void AddTransform(CLI::App& app, Arguments& arguments) {
+  CLI::App& transform =
+      AddCommand(app, Command::kTransform, "transform", kTransformHelp, arguments);
+  AddRepeated(transform, "--step", "STEP", arguments.steps, "One of the steps below; may repeat")
+      ->required();
+  AddFiles(transform, arguments);
+}
+
+CLI::App& AddSearch(CLI::App& app, Arguments& arguments) {
+  CLI::App& search = AddCommand(app, Command::kSearch, "search", kSearchHelp, arguments);
+  SearchFlags& flags = arguments.search;
+  search.add_flag("-F,--fixed-strings", flags.fixed_strings, "Patterns are plain text (required)");
+  AddRepeated(search, "-e,--regexp", "PATTERN", arguments.patterns, "A pattern; may repeat");
+  AddRepeated(search, "-f,--file", "FILE", arguments.pattern_files,
+              "A file with a pattern on each line; may repeat");
+  search.add_flag("-v,--invert-match", flags.invert, "Select the lines that hold no pattern");
+  search.add_flag("-c,--count", flags.count, "Print each file's number of selected lines");
+  search.add_flag("-o,--only-matching", flags.only_matching, "Print each match, not its line");
+  search.add_flag("-n,--line-number", flags.line_number, "Print line numbers");
+  search.add_flag("-b,--byte-offset", flags.byte_offset, "Print byte offsets in the file");
+  search.add_flag("-l,--files-with-matches", flags.files_with_matches,
+                  "Print the names of files with a selected line");
+  search.add_flag("-q,--quiet,--silent", flags.quiet, "Print nothing; stop at a selected line");
+  search.add_flag("-H,--with-filename", "Print file names (default with several files)");
+  search.add_flag("-h,--no-filename", "Do not print file names");
+  AddSteps(search, arguments);
+  AddFiles(search, arguments);
+  return search;
+}
+
+void AddHash(CLI::App& app, Arguments& arguments) {
+  CLI::App& hash = AddCommand(app, Command::kHash, "hash", kHashHelp, arguments);
+  AddValue(hash, "--algorithm", "NAME", arguments.algorithm,
+           "xxh3-64 (default), xxh64 or murmur3-32");
+  AddValue(hash, "--seed", "N", arguments.seed, "Decimal, or hexadecimal after 0x (default: 0)");
+  AddSteps(hash, arguments);
+  AddFiles(hash, arguments);
+}
+
+void AddWindows(CLI::App& app, Arguments& arguments) {
+  CLI::App& windows = AddCommand(app, Command::kWindows, "windows", kWindowsHelp, arguments);
+  AddValue(windows, "--window-bytes", "N", arguments.window_bytes, "A window's size")->required();
+  AddValue(windows, "--base", "N", arguments.base, "The polynomial's base (default: 257)");
+  AddValue(windows, "--modulus", "N", arguments.modulus, "From 2 to 2^63 (default: 2^61 - 1)");
+  AddSteps(windows, arguments);
+  AddFiles(windows, arguments);
+}
+
+// Applies grep's rules: the first word may be the pattern, and the last of -h and -H counts.
+absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
+  if (arguments.patterns.empty() && arguments.pattern_files.empty()) {
+    if (arguments.files.empty()) {
+      return absl::InvalidArgumentError("search needs a pattern, -e PATTERN or -f FILE");
+    }
+    arguments.patterns.push_back(arguments.files.front());
+    arguments.files.erase(arguments.files.begin());
+  }
+  arguments.search.with_filename = arguments.files.size() > 1;
+  for (const CLI::Option* option : search.parse_order()) {
+    if (option->check_lname("with-filename")) arguments.search.with_filename = true;
+    if (option->check_lname("no-filename")) arguments.search.with_filename = false;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status UsageError(const CLI::App& app, const std::string& cause) {
+  const auto given = app.get_subcommands();
+  const std::string command = given.empty() ? "" : given.front()->get_name() + " ";
+  return absl::InvalidArgumentError(cause + "; see `warpstring " + command + "--help`");
+}
+
+}  // namespace
+
+absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) {
+  Arguments arguments;
+  if (const char* server = std::getenv("WARPSTRING_SERVER")) arguments.server = server;
+
+  CLI::App app(kMainHelp.summary, "warpstring");
+  app.formatter(std::make_shared<HelpFormatter>(kMainHelp));
+  app.set_help_flag("-h,--help", "Show this help");
+  app.set_version_flag("--version", "warpstring " WARPSTRING_VERSION, "Show the version");
+  app.require_subcommand(0, 1);
+  AddCommonOptions(app, arguments);
+  AddTransform(app, arguments);
+  const CLI::App& search = AddSearch(app, arguments);
+  AddHash(app, arguments);
+  AddWindows(app, arguments);
+  AddCommand(app, Command::kInfo, "info", kInfoHelp, arguments);
+  AddCommand(app, Command::kHealth, "health", kHealthHelp, arguments);
+
+  std::vector<std::string> last_first(words.size());
+  std::ranges::transform(words, last_first.rbegin(), Shield);
+  try {
+    app.parse(last_first);
+  } catch (const CLI::Success& request) {
+    std::ostringstream help;
+    app.exit(request, help);
+    return Arguments{.help = help.str()};
+  } catch (const CLI::ExtrasError&) {
+    return UsageError(app, "unknown argument '" + Unshield(app.remaining(true).at(0)) + "'");
+  } catch (const CLI::ParseError& error) {
+    return UsageError(app, error.what());
+  }
+  if (app.get_subcommands().empty()) return UsageError(app, "name a command");
+  if (arguments.command == Command::kSearch) {
+    if (absl::Status status = FinishSearch(search, arguments); !status.ok()) return status;
+  }
+  if (arguments.files.empty()) arguments.files = {"-"};
+  return arguments;
+}
+
+}  // namespace warpstring::cli

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace warpstring::cli {
+
+enum class Command : uint8_t { kHelp, kTransform, kSearch, kHash, kWindows, kInfo, kHealth };
+
+struct SearchFlags {
+  bool fixed_strings = false;
+  bool invert = false;
+  bool count = false;
+  bool only_matching = false;
+  bool line_number = false;
+  bool byte_offset = false;
+  bool files_with_matches = false;
+  bool quiet = false;
+  bool with_filename = false;
+};
+
+// The command line, with each value exactly as it was typed. The commands interpret them.
+struct Arguments {
+  Command command = Command::kHelp;
+  std::string help;  // What --help or --version prints.
+
+  std::string server;  // Empty for the library's default.
+  std::string timeout = "60";
+  bool json = false;
+
+  std::vector<std::string> files;  // Never empty: no files means "-".
+  std::vector<std::string> steps;
+
+  SearchFlags search;
+  std::vector<std::string> patterns;
+  std::vector<std::string> pattern_files;
+
+  std::string algorithm = "xxh3-64";
+  std::string seed = "0";
+
+  std::string window_bytes;
+  std::optional<std::string> base;
+  std::optional<std::string> modulus;
+};
+
+// `words` leaves out the program's name. Also reads WARPSTRING_SERVER.
+absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words);
+
+}  // namespace warpstring::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace warpstring::cli {
+
+// The patterns of a search.
+struct PatternList {
+  // Where a literal was given, for error messages: "words.txt:12" or "pattern 2".
+  std::string Origin(size_t index) const;
+
+  struct Source {
+    int file = -1;     // An index into `files`, or -1 for the command line.
+    int64_t line = 0;  // On the command line, the pattern's number.
+  };
+
+  std::vector<std::string> literals;  // None is empty.
+  std::vector<Source> sources;        // One for each literal.
+  std::vector<std::string> files;
+  bool matches_every_line = false;  // An empty pattern was given, which the server cannot take.
+};
+
+// As in grep, LF separates the patterns within one of `words`, and an empty one matches every
+// line. In files, a byte order mark and CRLF are no part of a pattern and empty lines are skipped.
+absl::StatusOr<PatternList> ReadPatterns(const std::vector<std::string>& words,
+                                         const std::vector<std::string>& paths);
+
+}  // namespace warpstring::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/arguments.h"
+#include "client/cli/chunk.h"
+#include "client/cli/chunk_reader.h"
+#include "client/cli/output.h"
+#include "client/cli/row_command.h"
+#include "warpstring/client.h"
+
+namespace warpstring::cli {
+
+// The server as the command line describes it: where it is, and the steps that it runs first.
+class Remote {
+ public:
+  // Checks --server, --timeout and --step. Nothing is sent yet.
+  static absl::StatusOr<Remote> Create(const Arguments& arguments);
+
+  const Client& client() const { return client_; }
+
+  // `request` with the chunk's rows and the steps.
+  template <typename Request>
+  Request Complete(Request request, const Chunk& chunk) const {
+    *request.mutable_input() = client::PackLines(std::string(chunk.Rows()));
+    for (const v1::Step& step : steps_) *request.add_steps() = step;
+    return request;
+  }
+
+  // Streams the files through `command` within the server's limits, and returns the exit status.
+  // A call without rows goes first, so that bad options are refused before any input is read.
+  absl::StatusOr<int> Stream(const std::vector<std::string>& paths, RowCommand& command,
+                             Output& output, size_t chunk_bytes = ReadLimits().chunk_bytes) const;
+
+ private:
+  Remote(Client client, std::vector<v1::Step> steps);
+
+  Client client_;
+  std::vector<v1::Step> steps_;
+};
+
+}  // namespace warpstring::cli

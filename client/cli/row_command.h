@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "client/cli/chunk.h"
+#include "client/cli/output.h"
+
+namespace warpstring::cli {
+
+struct ChunkResult {
+  std::string text;
+  int64_t selected_lines = 0;  // Only a search selects lines.
+};
+
+enum class Flow : uint8_t { kContinue, kSkipFile, kStop };
+
+// What a command does with the lines that StreamFiles reads.
+class RowCommand {
+ public:
+  virtual ~RowCommand() = default;
+
+  // Makes one call to the server and adds to `result`, or returns an error and adds nothing. Runs
+  // on several threads at once.
+  virtual absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
+                               ChunkResult& result) const = 0;
+
+  // Emit and EndFile run one at a time, in input order. If a line failed, `result` covers the
+  // lines before it.
+  virtual Flow Emit(const Chunk& /*chunk*/, const ChunkResult& result, Output& output) {
+    output.Write(result.text);
+    return Flow::kContinue;
+  }
+
+  // Follows the last chunk of each file that was opened, unless the file was skipped.
+  virtual void EndFile(std::string_view /*file*/, Output& /*output*/) {}
+
+  // Whether a file that is both input and output would grow without end.
+  virtual bool WritesForEachLine() const { return true; }
+};
+
+// The error for a reply that does not describe the rows that were sent.
+inline absl::Status MismatchedReply() {
+  return absl::InternalError("the server's reply does not fit the request");
+}
+
+}  // namespace warpstring::cli

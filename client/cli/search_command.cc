@@ -1,0 +1,118 @@
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "client/cli/commands.h"
+#include "client/cli/pattern_list.h"
+#include "client/cli/remote.h"
+#include "client/cli/search_format.h"
+
+namespace warpstring::cli {
+namespace {
+
+v1::Patterns ToMessage(const PatternList& list) {
+  v1::Patterns patterns;
+  for (const std::string& literal : list.literals) patterns.add_binary_literals(literal);
+  return patterns;
+}
+
+std::span<const uint32_t> View(const google::protobuf::RepeatedField<uint32_t>& field) {
+  return {field.data(), static_cast<size_t>(field.size())};
+}
+
+class SearchCommand : public RowCommand {
+ public:
+  SearchCommand(const Remote& remote, const Arguments& arguments, const PatternList& patterns)
+      : remote_(remote),
+        flags_(arguments.search),
+        patterns_(patterns),
+        set_(ToMessage(patterns)),
+        format_(arguments.search, arguments.json, patterns) {
+    request_.set_report(format_.NeedsMatches() ? v1::REPORT_MATCHES : v1::REPORT_ROWS);
+  }
+
+  absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
+                       ChunkResult& result) const override {
+    const absl::StatusOr<v1::SearchResponse> response =
+        remote_.client().Search(remote_.Complete(request_, chunk), set_, {.stop = stop});
+    if (!response.ok()) return NamePattern(response.status());
+    const Hits hits = {.rows = View(response->rows()),
+                       .pattern_ids = View(response->pattern_ids()),
+                       .starts = View(response->starts())};
+    if (response->row_count() != chunk.row_count || !format_.Fits(chunk, hits)) {
+      return MismatchedReply();
+    }
+    format_.AppendChunk(chunk, hits, result);
+    return absl::OkStatus();
+  }
+
+  Flow Emit(const Chunk& chunk, const ChunkResult& result, Output& output) override {
+    if (result.selected_lines == 0) return Flow::kContinue;
+    selected_any_ = true;
+    if (flags_.quiet) return Flow::kStop;
+    if (flags_.files_with_matches) {
+      output.Write(format_.FileName(chunk.file));
+      return Flow::kSkipFile;
+    }
+    selected_in_file_ += result.selected_lines;
+    output.Write(result.text);
+    return Flow::kContinue;
+  }
+
+  void EndFile(std::string_view file, Output& output) override {
+    const int64_t count = std::exchange(selected_in_file_, 0);
+    if (flags_.count && !flags_.quiet && !flags_.files_with_matches) {
+      output.Write(format_.Count(file, count));
+    }
+  }
+
+  bool WritesForEachLine() const override { return format_.PrintsLines(); }
+
+  bool selected_any() const { return selected_any_; }
+
+ private:
+  // If the server refused one pattern, says where that was given.
+  absl::Status NamePattern(const absl::Status& error) const {
+    const std::optional<v1::ErrorDetail> detail = client::GetErrorDetail(error);
+    if (!detail.has_value() || !absl::StartsWith(detail->field(), "patterns") ||
+        !detail->has_index() || static_cast<size_t>(detail->index()) >= patterns_.literals.size()) {
+      return error;
+    }
+    return {error.code(), patterns_.Origin(detail->index()) + ": " + detail->message()};
+  }
+
+  const Remote& remote_;
+  SearchFlags flags_;
+  const PatternList& patterns_;
+  client::PatternSet set_;
+  SearchFormat format_;
+  v1::SearchRequest request_;
+  int64_t selected_in_file_ = 0;
+  bool selected_any_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<int> RunSearch(const Arguments& arguments, Output& output) {
+  const SearchFlags& flags = arguments.search;
+  if (!flags.fixed_strings) {
+    return absl::InvalidArgumentError(
+        "search has no regular expressions; add -F to search for the patterns as plain text");
+  }
+  const absl::StatusOr<Remote> remote = Remote::Create(arguments);
+  if (!remote.ok()) return remote.status();
+  const absl::StatusOr<PatternList> patterns =
+      ReadPatterns(arguments.patterns, arguments.pattern_files);
+  if (!patterns.ok()) return patterns.status();
+  // Where no line can be selected, grep reads nothing and prints nothing, not even a count.
+  if (patterns->literals.empty() && patterns->matches_every_line == flags.invert) return kExitNo;
+
+  SearchCommand command(*remote, arguments, *patterns);
+  absl::StatusOr<int> exit_status = remote->Stream(arguments.files, command, output);
+  if (flags.quiet && command.selected_any()) return kExitOk;
+  if (!exit_status.ok() || *exit_status != kExitOk) return exit_status;
+  return command.selected_any() ? kExitOk : kExitNo;
+}
+
+}  // namespace warpstring::cli

@@ -1,0 +1,78 @@
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "client/cli/commands.h"
+#include "client/cli/json.h"
+#include "client/cli/remote.h"
+
+namespace warpstring::cli {
+namespace {
+
+// As the server's --backend spells it.
+std::string BackendName(v1::Backend backend) {
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::Backend_Name(backend), "BACKEND_"));
+}
+
+std::map<std::string, int64_t> SortedLimits(const v1::GetServerInfoResponse& info) {
+  return {info.limits().begin(), info.limits().end()};
+}
+
+std::string InfoAsText(const v1::GetServerInfoResponse& info) {
+  std::string out =
+      absl::StrCat("version: ", info.version(), "\nbackend: ", BackendName(info.backend()), "\n");
+  for (const v1::Device& device : info.devices()) {
+    absl::StrAppend(&out, "device ", device.index(), ": ", device.name(), ", ",
+                    device.memory_bytes() >> 20, " MiB, ", device.streams(), " streams, ",
+                    device.healthy() ? "healthy" : "failed", "\n");
+  }
+  for (const auto& [name, value] : SortedLimits(info)) {
+    absl::StrAppend(&out, name, ": ", value, "\n");
+  }
+  return out;
+}
+
+std::string InfoAsJson(const v1::GetServerInfoResponse& info) {
+  std::string out;
+  JsonLine json(out);
+  json.Bytes("version", info.version()).Bytes("backend", BackendName(info.backend()));
+  json.BeginArray("devices");
+  for (const v1::Device& device : info.devices()) {
+    json.BeginObject("").Number("index", device.index()).Bytes("name", device.name());
+    json.Number("memory_bytes", device.memory_bytes()).Number("streams", device.streams());
+    json.Bool("healthy", device.healthy()).EndObject();
+  }
+  json.EndArray().BeginObject("limits");
+  for (const auto& [name, value] : SortedLimits(info)) json.Number(name, value);
+  json.EndObject().End();
+  return out;
+}
+
+}  // namespace
+
+absl::StatusOr<int> RunInfo(const Arguments& arguments, Output& output) {
+  const absl::StatusOr<Remote> remote = Remote::Create(arguments);
+  if (!remote.ok()) return remote.status();
+  const absl::StatusOr<v1::GetServerInfoResponse> info = remote->client().GetServerInfo();
+  if (!info.ok()) return info.status();
+  output.Write(arguments.json ? InfoAsJson(*info) : InfoAsText(*info));
+  return kExitOk;
+}
+
+absl::StatusOr<int> RunHealth(const Arguments& arguments, Output& output) {
+  const absl::StatusOr<Remote> remote = Remote::Create(arguments);
+  if (!remote.ok()) return remote.status();
+  const absl::StatusOr<client::Health> health = remote->client().CheckHealth();
+  if (!health.ok()) return health.status();
+  const bool serving = *health == client::Health::kServing;
+  const std::string status = serving ? "SERVING" : "NOT_SERVING";
+  std::string json;
+  JsonLine(json).Bytes("status", status).End();
+  output.Write(arguments.json ? json : status + "\n");
+  return serving ? kExitOk : kExitNo;
+}
+
+}  // namespace warpstring::cli

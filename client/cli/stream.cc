@@ -1,0 +1,174 @@
+#include "client/cli/stream.h"
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <thread>
+#include <utility>
+
+#include "client/cli/process_chunk.h"
+
+namespace warpstring::cli {
+namespace {
+
+// No more is read while a chunk this large is at work, so that giant lines do not pile up.
+constexpr size_t kGiantChunkBytes = size_t{16} << 20;
+
+// A file that is being read or still has chunks at work.
+struct InputFile {
+  InputFile(const std::string& path, const ReadLimits& limits, const std::stop_token& run)
+      : name(DisplayName(path)),
+        reader(ChunkReader::Open(path, limits)),
+        skip_with_run(run, [this] { skip.request_stop(); }) {}
+
+  std::string name;
+  absl::StatusOr<ChunkReader> reader;
+  std::stop_source skip;  // Ends its reading and its calls, and drops their results.
+  std::stop_callback<std::function<void()>> skip_with_run;
+};
+
+// A chunk, or else the end of a file.
+struct Task {
+  int64_t turn = 0;
+  std::shared_ptr<InputFile> file;
+  Chunk chunk;
+  absl::Status status;
+};
+
+// Each worker reads a chunk, calls the server, and waits for its turn to write. One reads and one
+// writes at any time, so there is no queue and the workers' buffers are all the memory there is.
+class Stream {
+ public:
+  Stream(const std::vector<std::string>& paths, const StreamOptions& options, RowCommand& command,
+         Output& output)
+      : paths_(paths), options_(options), command_(command), output_(output) {}
+
+  absl::StatusOr<int> Run() {
+    std::vector<std::thread> workers(options_.calls_in_flight);
+    for (std::thread& worker : workers) worker = std::thread([this] { Work(); });
+    for (std::thread& worker : workers) worker.join();
+    if (!error_.ok()) return error_;
+    return unreadable_files_;
+  }
+
+ private:
+  void Work() {
+    std::string buffer;
+    while (true) {
+      std::unique_lock reading(read_mutex_);
+      std::optional<Task> task = Read(buffer);
+      if (!task.has_value()) return;
+      if (task->chunk.bytes.size() < kGiantChunkBytes) reading.unlock();
+
+      ChunkResult result;
+      if (!task->chunk.bytes.empty()) {
+        task->status = ProcessChunk(command_, task->chunk, task->file->skip.get_token(), result);
+      }
+
+      AwaitTurn(task->turn);
+      if (!task->file->skip.stop_requested()) Finish(*task, result);
+      PassTurn();
+    }
+  }
+
+  std::optional<Task> Read(std::string& buffer) {
+    if (run_.stop_requested()) return std::nullopt;
+    if (file_ == nullptr) {
+      if (next_path_ == paths_.size()) return std::nullopt;
+      file_ = Open(paths_[next_path_++]);
+    }
+    Task task = {.turn = next_turn_++, .file = file_, .status = file_->reader.status()};
+    if (task.status.ok()) {
+      const absl::StatusOr<Chunk> chunk = file_->reader->Next(buffer, file_->skip.get_token());
+      task.status = chunk.status();
+      task.chunk = chunk.value_or(Chunk());
+    }
+    if (task.chunk.bytes.empty()) file_ = nullptr;
+    return task;
+  }
+
+  std::shared_ptr<InputFile> Open(const std::string& path) const {
+    auto file = std::make_shared<InputFile>(path, options_.limits, run_.get_token());
+    if (file->reader.ok() && command_.WritesForEachLine() &&
+        file->reader->Reads(output_.result_fd())) {
+      file->reader = absl::FailedPreconditionError(file->name + ": input file is also the output");
+    }
+    return file;
+  }
+
+  void AwaitTurn(int64_t turn) {
+    std::unique_lock lock(turn_mutex_);
+    turn_passed_.wait(lock, [&] { return turn_ == turn; });
+  }
+
+  void PassTurn() {
+    const std::scoped_lock lock(turn_mutex_);
+    ++turn_;
+    turn_passed_.notify_all();
+  }
+
+  void Finish(const Task& task, const ChunkResult& result) {
+    if (task.chunk.bytes.empty()) {
+      FinishFile(task);
+    } else {
+      FinishChunk(task, result);
+    }
+    if (!output_.status().ok()) Fail(output_.status());
+  }
+
+  void FinishChunk(const Task& task, const ChunkResult& result) {
+    const Flow flow = command_.Emit(task.chunk, result, output_);
+    if (flow == Flow::kStop) run_.request_stop();
+    if (flow == Flow::kSkipFile) task.file->skip.request_stop();
+    if (flow == Flow::kContinue && !task.status.ok()) Fail(task.status);
+  }
+
+  void FinishFile(const Task& task) {
+    if (absl::IsResourceExhausted(task.status)) {
+      Fail(task.status);
+      return;
+    }
+    if (!task.status.ok()) {
+      output_.ReportError(task.status);
+      ++unreadable_files_;
+    }
+    if (task.file->reader.ok()) command_.EndFile(task.file->name, output_);
+  }
+
+  void Fail(const absl::Status& error) {
+    error_.Update(error);
+    run_.request_stop();
+  }
+
+  const std::vector<std::string>& paths_;
+  const StreamOptions& options_;
+  RowCommand& command_;
+  Output& output_;
+  std::stop_source run_;
+
+  std::mutex read_mutex_;  // Guards the next three.
+  size_t next_path_ = 0;
+  std::shared_ptr<InputFile> file_;
+  int64_t next_turn_ = 0;
+
+  std::mutex turn_mutex_;
+  std::condition_variable turn_passed_;
+  int64_t turn_ = 0;  // Guarded by turn_mutex_.
+
+  // Only the worker whose turn it is touches these.
+  absl::Status error_;
+  int unreadable_files_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<int> StreamFiles(const std::vector<std::string>& paths, const StreamOptions& options,
+                                RowCommand& command, Output& output) {
+  return Stream(paths, options, command, output).Run();
+}
+
+}  // namespace warpstring::cli

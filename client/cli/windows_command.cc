@@ -1,0 +1,107 @@
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <utility>
+
+#include "client/cli/commands.h"
+#include "client/cli/json.h"
+#include "client/cli/numbers.h"
+#include "client/cli/remote.h"
+
+namespace warpstring::cli {
+namespace {
+
+// Each byte of input becomes 12 of reply and 17 or more of output.
+constexpr size_t kChunkBytes = size_t{256} << 10;
+constexpr int kDigits = 16;
+
+absl::StatusOr<v1::HashWindowsRequest> MakeRequest(const Arguments& arguments) {
+  v1::HashWindowsRequest request;
+  const absl::StatusOr<uint64_t> window_bytes = ParseNumberFlag(
+      "--window-bytes", arguments.window_bytes, 1, std::numeric_limits<int32_t>::max());
+  if (!window_bytes.ok()) return window_bytes.status();
+  request.set_window_bytes(static_cast<int32_t>(*window_bytes));
+  if (arguments.base.has_value()) {
+    const absl::StatusOr<uint64_t> base =
+        ParseNumberFlag("--base", *arguments.base, 1, std::numeric_limits<uint64_t>::max());
+    if (!base.ok()) return base.status();
+    request.mutable_polynomial()->set_base(*base);
+  }
+  if (arguments.modulus.has_value()) {
+    const absl::StatusOr<uint64_t> modulus =
+        ParseNumberFlag("--modulus", *arguments.modulus, 2, uint64_t{1} << 63);
+    if (!modulus.ok()) return modulus.status();
+    request.mutable_polynomial()->set_modulus(*modulus);
+  }
+  return request;
+}
+
+bool Fits(const v1::HashWindowsResponse& response, const Chunk& chunk) {
+  const auto& offsets = response.row_offsets();
+  return offsets.size() == chunk.row_count + 1 && std::is_sorted(offsets.begin(), offsets.end()) &&
+         std::cmp_equal(*offsets.rbegin(), response.values_size()) &&
+         response.positions_size() == response.values_size();
+}
+
+void AppendText(const v1::HashWindowsResponse& response, int begin, int end, std::string& out) {
+  for (int i = begin; i < end; ++i) {
+    if (i > begin) out += ' ';
+    AppendHex(response.values(i), kDigits, out);
+  }
+  out += '\n';
+}
+
+void AppendArrays(const v1::HashWindowsResponse& response, int begin, int end, JsonLine& json) {
+  json.BeginArray("positions");
+  for (int i = begin; i < end; ++i) json.Number("", response.positions(i));
+  json.EndArray().BeginArray("hashes");
+  for (int i = begin; i < end; ++i) json.Hex("", response.values(i), kDigits);
+  json.EndArray();
+}
+
+class WindowsCommand : public RowCommand {
+ public:
+  WindowsCommand(const Remote& remote, v1::HashWindowsRequest request, bool json)
+      : remote_(remote), request_(std::move(request)), json_(json) {}
+
+  absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
+                       ChunkResult& result) const override {
+    const absl::StatusOr<v1::HashWindowsResponse> response =
+        remote_.client().HashWindows(remote_.Complete(request_, chunk), {.stop = stop});
+    if (!response.ok()) return response.status();
+    if (!Fits(*response, chunk)) return MismatchedReply();
+
+    for (int row = 0; row < chunk.row_count; ++row) {
+      const auto begin = static_cast<int>(response->row_offsets(row));
+      const auto end = static_cast<int>(response->row_offsets(row + 1));
+      if (json_) {
+        JsonLine json(result.text);
+        json.Bytes("file", chunk.file).Number("line", chunk.first_line + row);
+        AppendArrays(*response, begin, end, json);
+        json.End();
+      } else {
+        AppendText(*response, begin, end, result.text);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const Remote& remote_;
+  v1::HashWindowsRequest request_;
+  bool json_;
+};
+
+}  // namespace
+
+absl::StatusOr<int> RunWindows(const Arguments& arguments, Output& output) {
+  absl::StatusOr<v1::HashWindowsRequest> request = MakeRequest(arguments);
+  if (!request.ok()) return request.status();
+  const absl::StatusOr<Remote> remote = Remote::Create(arguments);
+  if (!remote.ok()) return remote.status();
+  WindowsCommand command(*remote, *std::move(request), arguments.json);
+  return remote->Stream(arguments.files, command, output, kChunkBytes);
+}
+
+}  // namespace warpstring::cli

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "warpstring/client_options.h"
+#include "warpstring/error_detail.h"
+#include "warpstring/pattern_set.h"
+#include "warpstring/rows.h"
+#include "warpstring/v1/arithmetic.pb.h"
+#include "warpstring/v1/hash.pb.h"
+#include "warpstring/v1/search.pb.h"
+#include "warpstring/v1/server_info.pb.h"
+#include "warpstring/v1/transform.pb.h"
+
+namespace warpstring {
+namespace client {
+
+class Transport;
+
+enum class Health : uint8_t { kServing, kNotServing };
+
+}  // namespace client
+
+// Calls a Warpstring server. Thread-safe, and cheap to copy: copies share their connections.
+//
+// Each call blocks until it has a whole reply, of any size that the server will send, or an error.
+// A busy server is retried as ClientOptions::retry says, so UNAVAILABLE means that the attempts or
+// the time ran out, or that nothing listens at the address, which is reported without waiting.
+// client::GetErrorDetail gives the row and the reason of an error that came from the server.
+class Client {
+ public:
+  // Only checks the options. The first call connects, and later ones reconnect as needed.
+  static absl::StatusOr<Client> Create(const ClientOptions& options = {});
+
+  absl::StatusOr<v1::TransformResponse> Transform(const v1::TransformRequest& request,
+                                                  const client::CallOptions& options = {}) const;
+
+  absl::StatusOr<v1::SearchResponse> Search(const v1::SearchRequest& request,
+                                            const client::CallOptions& options = {}) const;
+
+  // Searches for `patterns`, sending only their id where the server has them already.
+  // `request.patterns` must be unset.
+  absl::StatusOr<v1::SearchResponse> Search(const v1::SearchRequest& request,
+                                            const client::PatternSet& patterns,
+                                            const client::CallOptions& options = {}) const;
+
+  absl::StatusOr<v1::HashResponse> Hash(const v1::HashRequest& request,
+                                        const client::CallOptions& options = {}) const;
+
+  absl::StatusOr<v1::HashWindowsResponse> HashWindows(
+      const v1::HashWindowsRequest& request, const client::CallOptions& options = {}) const;
+
+  absl::StatusOr<v1::MultiplyResponse> Multiply(const v1::MultiplyRequest& request,
+                                                const client::CallOptions& options = {}) const;
+
+  absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(
+      const client::CallOptions& options = {}) const;
+
+  // Asks grpc.health.v1 about the server as a whole. One that is draining is kNotServing.
+  absl::StatusOr<client::Health> CheckHealth(const client::CallOptions& options = {}) const;
+
+ private:
+  explicit Client(std::shared_ptr<const client::Transport> transport)
+      : transport_(std::move(transport)) {}
+
+  std::shared_ptr<const client::Transport> transport_;
+};
+
+}  // namespace warpstring

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "warpstring/v1/search.pb.h"
+
+namespace warpstring {
+
+class Client;
+
+namespace client {
+
+// Patterns for many searches. They travel until a search has succeeded, and from then on only
+// their id does. If a server does not know the id, Client::Search sends them again within the same
+// call. Thread-safe, usable with any client, and cheap to copy: copies share the id.
+class PatternSet {
+ public:
+  // The server checks the patterns, in the first search.
+  explicit PatternSet(v1::Patterns patterns);
+
+ private:
+  friend class warpstring::Client;
+  class State;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace client
+}  // namespace warpstring
