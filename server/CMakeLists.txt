@@ -1,2 +1,50 @@
 add_subdirectory(backend)
 add_subdirectory(scheduler)
+
+add_library(warpstring_log STATIC log/log.cc)
+target_link_libraries(warpstring_log PUBLIC warpstring_options PRIVATE spdlog::spdlog)
+
+add_library(warpstring_net STATIC net/address.cc)
+target_link_libraries(warpstring_net PUBLIC warpstring_options absl::statusor absl::strings)
+
+add_library(warpstring_patterns STATIC patterns/pattern_cache.cc patterns/pattern_set.cc)
+target_link_libraries(warpstring_patterns
+  PUBLIC warpstring_options warpstring_kernels absl::time Threads::Threads
+  PRIVATE warpstring_log OpenSSL::Crypto)
+
+add_library(warpstring_metrics STATIC metrics/http_server.cc metrics/metrics.cc)
+target_link_libraries(warpstring_metrics
+  PUBLIC warpstring_net warpstring_patterns warpstring_scheduler
+  PRIVATE warpstring_httplib prometheus-cpp::core)
+# Neither file is on the way of a request, and optimising their libraries slows the build.
+set_source_files_properties(metrics/http_server.cc app/flags.cc PROPERTIES COMPILE_OPTIONS -O0)
+
+add_library(warpstring_rpc STATIC
+  rpc/call.cc
+  rpc/codecs/hash.cc
+  rpc/codecs/multiply.cc
+  rpc/codecs/rows.cc
+  rpc/codecs/search.cc
+  rpc/codecs/steps.cc
+  rpc/codecs/transform.cc
+  rpc/error_details.cc
+  rpc/grpc_server.cc
+  rpc/message_checks.cc
+  rpc/server_info.cc
+  rpc/utf8.cc)
+target_link_libraries(warpstring_rpc
+  PUBLIC warpstring_metrics warpstring_proto
+  PRIVATE gRPC::grpc++_reflection)
+# Reflection needs the service's descriptor, which no code refers to, so the linker would drop it.
+target_link_options(warpstring_rpc INTERFACE
+  LINKER:--undefined=descriptor_table_warpstring_2fv1_2fstring_5fservice_2eproto)
+
+add_library(warpstring_app STATIC
+  app/backends.cc app/byte_size.cc app/flags.cc app/process.cc app/server.cc)
+target_compile_definitions(warpstring_app PUBLIC WARPSTRING_SERVER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(warpstring_app
+  PUBLIC warpstring_backend warpstring_rpc
+  PRIVATE warpstring_log CLI11::CLI11)
+
+add_executable(warpstring-server main.cc)
+target_link_libraries(warpstring-server PRIVATE warpstring_app)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "server/app/options.h"
+#include "server/backend/backend.h"
+
+namespace warpstring {
+
+struct Backends {
+  std::unique_ptr<Backend> cpu;
+  std::unique_ptr<Backend> gpu;  // May be null.
+};
+
+// Opens what --backend asks for, and logs it. Only `cuda` fails for want of a GPU.
+absl::StatusOr<Backends> OpenBackends(const ServerOptions& options);
+
+}  // namespace warpstring

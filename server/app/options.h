@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "server/backend/cpu_backend.h"
+#include "server/backend/cuda_backend.h"
+#include "server/net/address.h"
+#include "server/patterns/pattern_cache.h"
+#include "server/scheduler/scheduler.h"
+
+namespace warpstring {
+
+inline constexpr char kServerVersion[] = WARPSTRING_SERVER_VERSION;
+
+enum class BackendChoice : uint8_t { kAuto, kCuda, kCpu };
+
+// The server's whole configuration, at its defaults.
+struct ServerOptions {
+  std::vector<Address> listen = {{.host = "127.0.0.1", .port = 50051}};
+  Address metrics_listen = {.host = "127.0.0.1", .port = 9464};
+  BackendChoice backend = BackendChoice::kAuto;
+  CpuOptions cpu;
+  CudaOptions cuda;
+  SchedulerOptions scheduler;
+  PatternCacheOptions patterns;
+  int64_t max_request_bytes = int64_t{128} << 20;
+  absl::Duration drain_time = absl::Seconds(25);
+};
+
+}  // namespace warpstring

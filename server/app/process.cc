@@ -1,0 +1,74 @@
+#include "server/app/process.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <future>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/app/backends.h"
+#include "server/app/server.h"
+#include "server/log/log.h"
+
+namespace warpstring {
+namespace {
+
+sigset_t BlockStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+absl::StatusOr<std::unique_ptr<Server>> StartServer(const ServerOptions& options) {
+  absl::StatusOr<Backends> backends = OpenBackends(options);
+  if (!backends.ok()) return backends.status();
+  return Server::Start(options, *std::move(backends), [] { kill(getpid(), SIGTERM); });
+}
+
+int Drain(std::unique_ptr<Server> server, absl::Duration drain_time) {
+  const auto end = std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(drain_time);
+  // Half of this is for cancelled work to end, and half for the process to.
+  const auto margin = absl::ToChronoNanoseconds(std::min(drain_time / 4, absl::Seconds(1)));
+  std::atomic<bool> failed = server->failed();
+  const std::future<void> stopped = std::async(std::launch::async, [&] {
+    server->Stop(end - margin);
+    failed = server->failed();
+    server.reset();
+  });
+  const bool in_time = stopped.wait_until(end - margin / 2) == std::future_status::ready;
+  const int exit_status = failed ? EXIT_FAILURE : EXIT_SUCCESS;
+  if (!in_time) {
+    LogWarning("--drain-seconds has run out; exiting with work in progress");
+    std::_Exit(exit_status);
+  }
+  LogInfo("stopped");
+  return exit_status;
+}
+
+}  // namespace
+
+int ServeUntilStopped(const ServerOptions& options) {
+  const sigset_t stop_signals = BlockStopSignals();
+  std::signal(SIGPIPE, SIG_IGN);
+  LogInfo(absl::StrCat("warpstring-server ", kServerVersion));
+  absl::StatusOr<std::unique_ptr<Server>> server = StartServer(options);
+  if (!server.ok()) {
+    LogError(std::string(server.status().message()));
+    return EXIT_FAILURE;
+  }
+  int received = 0;
+  sigwait(&stop_signals, &received);
+  return Drain(*std::move(server), options.drain_time);
+}
+
+}  // namespace warpstring

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "server/app/options.h"
+
+namespace warpstring {
+
+// Serves until SIGTERM, SIGINT or a failure, drains, and returns the exit status. If work will not
+// stop within the drain time, it ends the process itself. Call it before any thread starts, as
+// threads inherit the signal mask.
+int ServeUntilStopped(const ServerOptions& options);
+
+}  // namespace warpstring

@@ -1,0 +1,116 @@
+#include "server/app/server.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/core/error.h"
+#include "server/log/log.h"
+
+namespace warpstring {
+namespace {
+
+// After the last reply, how long clients get to close their connections. One that watches our
+// health never does.
+constexpr std::chrono::seconds kCloseTime{1};
+
+std::map<std::string, int64_t> LimitsByFlag(const ServerOptions& options,
+                                            const Backends& backends) {
+  const SchedulerOptions& scheduler = options.scheduler;
+  const Backend& preferred = backends.gpu != nullptr ? *backends.gpu : *backends.cpu;
+  std::map<std::string, int64_t> limits = {
+      {"max-request-bytes", options.max_request_bytes},
+      {"max-row-bytes", scheduler.max_row_bytes},
+      {"max-response-bytes", scheduler.max_response_bytes},
+      {"max-queue-bytes", scheduler.max_queue_bytes},
+      {"max-unsent-bytes", scheduler.max_unsent_bytes},
+      {"max-batch-bytes", preferred.batch_bytes()},
+      {"max-batch-delay-us", absl::ToInt64Microseconds(scheduler.max_batch_delay)},
+      {"pattern-cache-bytes", options.patterns.max_bytes}};
+  if (const auto device = preferred.device()) limits["max-device-bytes"] = device->max_bytes;
+  return limits;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
+                                                      Backends backends,
+                                                      std::function<void()> on_failure) {
+  auto limits = LimitsByFlag(options, backends);
+  std::unique_ptr<Server> server(
+      new Server(options, std::move(backends), std::move(on_failure), std::move(limits)));
+  WS_RETURN_IF_ERROR(server->Listen(options));
+  return server;
+}
+
+Server::Server(const ServerOptions& options, Backends backends, std::function<void()> on_failure,
+               std::map<std::string, int64_t> limits)
+    : needs_gpu_(options.backend == BackendChoice::kCuda),
+      on_failure_(std::move(on_failure)),
+      metrics_(kServerVersion),
+      scheduler_(options.scheduler, std::move(backends.cpu), std::move(backends.gpu), *this),
+      patterns_(options.patterns, metrics_),
+      service_{.scheduler = scheduler_,
+               .patterns = patterns_,
+               .gate = gate_,
+               .max_request_bytes = options.max_request_bytes,
+               .version = kServerVersion,
+               .limits = std::move(limits)} {}
+
+absl::Status Server::Listen(const ServerOptions& options) {
+  const auto render = [this] {
+    return metrics_.Render(
+        {.scheduler = scheduler_.stats(), .pattern_cache_bytes = patterns_.bytes()});
+  };
+  auto http =
+      HttpServer::Start(options.metrics_listen, {.metrics = render,
+                                                 .health = [this] { return Health(); },
+                                                 .readiness = [this] { return Readiness(); }});
+  if (!http.ok()) {
+    return absl::UnavailableError(absl::StrCat("--metrics-listen: ", http.status().message()));
+  }
+  http_ = *std::move(http);
+  auto grpc = GrpcServer::Start(options.listen, service_, metrics_);
+  if (!grpc.ok()) {
+    return absl::UnavailableError(absl::StrCat("--listen: ", grpc.status().message()));
+  }
+  grpc_ = *std::move(grpc);
+
+  // Scripts read these lines, and docs/server.md promises their form.
+  for (const Address& address : addresses()) LogInfo("serving gRPC on " + address.ToString());
+  LogInfo("serving metrics on " + metrics_address().ToString());
+  ready_ = true;
+  LogInfo("ready");
+  return absl::OkStatus();
+}
+
+void Server::Stop(std::chrono::steady_clock::time_point deadline) {
+  ready_ = false;
+  grpc_->FailHealthChecks();
+  gate_.Close();
+  scheduler_.Drain();
+  LogInfo("draining");
+  if (const int left = gate_.WaitUntilEmpty(deadline); left > 0) {
+    LogWarning(absl::StrCat("--drain-seconds is running out; calls to cancel: ", left));
+  }
+  grpc_->Shutdown(std::min(deadline, std::chrono::steady_clock::now() + kCloseTime));
+}
+
+absl::Status Server::Health() const {
+  return failed_ ? absl::UnavailableError("the GPU has failed") : absl::OkStatus();
+}
+
+absl::Status Server::Readiness() const {
+  WS_RETURN_IF_ERROR(Health());
+  return ready_ ? absl::OkStatus() : absl::UnavailableError("starting or draining");
+}
+
+void Server::OnDeviceFailure(const absl::Status& cause) {
+  LogError(absl::StrCat("the GPU has failed: ", cause.message(),
+                        needs_gpu_ ? "; stopping" : "; all work now runs on the CPU"));
+  if (!needs_gpu_) return;
+  failed_ = true;
+  on_failure_();
+}
+
+}  // namespace warpstring

@@ -1,0 +1,141 @@
+#include "server/patterns/pattern_cache.h"
+
+#include <algorithm>
+#include <chrono>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/core/error.h"
+#include "server/log/log.h"
+
+namespace warpstring {
+
+// Whoever takes a waiter out of its Compile answers it. Never free one under mutex_: that waits
+// for a running on_cancel, which takes the lock.
+struct PatternCache::Waiter {
+  Done done;
+  std::optional<std::stop_callback<std::function<void()>>> on_cancel;
+};
+
+PatternCache::PatternCache(PatternCacheOptions options, PatternCacheObserver& observer)
+    : options_(std::move(options)), observer_(observer) {
+  for (int i = 0; i < options_.threads; ++i) {
+    threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
+  }
+}
+
+absl::StatusOr<PatternSetPtr> PatternCache::Find(const std::string& id) {
+  std::unique_lock lock(mutex_);
+  PatternSetPtr set = Touch(id);
+  lock.unlock();
+  observer_.OnLookup(set != nullptr);
+  if (set != nullptr) return set;
+  return MakeError(absl::StatusCode::kNotFound,
+                   "this server has no pattern set with that id; send the patterns again",
+                   {.reason = "UNKNOWN_SET_ID", .field = "patterns.id"});
+}
+
+void PatternCache::Get(PatternSpec spec, const std::stop_token& cancel, Done done) {
+  const std::string id = SetId(spec);
+  std::unique_lock lock(mutex_);
+  PatternSetPtr set = Touch(id);
+  observer_.OnLookup(set != nullptr);
+  if (set != nullptr) {
+    lock.unlock();
+    done(std::move(set));
+    return;
+  }
+  const auto waiter = std::make_shared<Waiter>();
+  waiter->done = std::move(done);
+  const auto [compile, is_new] = compiles_.try_emplace(id);
+  compile->second.waiters.push_back(waiter);
+  if (is_new) {
+    compile->second.spec = std::move(spec);
+    queue_.push_back(id);
+    queued_.notify_one();
+  }
+  lock.unlock();
+  waiter->on_cancel.emplace(cancel, [this, id, self = waiter.get()] { Abandon(id, self); });
+}
+
+int64_t PatternCache::bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return bytes_;
+}
+
+void PatternCache::Work(const std::stop_token& stop) {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    if (!queued_.wait(lock, stop, [this] { return !queue_.empty(); })) return;
+    const std::string id = std::move(queue_.front());
+    queue_.pop_front();
+    Compile& compile = compiles_.at(id);
+    compile.begun = true;
+    PatternSpec spec = std::move(compile.spec);
+    lock.unlock();
+
+    const auto start = std::chrono::steady_clock::now();
+    const absl::StatusOr<PatternSetPtr> set = options_.compile(id, std::move(spec));
+    observer_.OnCompile(absl::FromChrono(std::chrono::steady_clock::now() - start));
+    Publish(id, set);
+  }
+}
+
+void PatternCache::Publish(const std::string& id, const absl::StatusOr<PatternSetPtr>& set) {
+  const bool fits = set.ok() && (*set)->memory_bytes <= options_.max_bytes;
+  if (set.ok() && !fits) {
+    LogWarning(absl::StrCat("a pattern set of ", (*set)->memory_bytes,
+                            " bytes is over --pattern-cache-bytes, so each call compiles it"));
+  }
+  std::list<PatternSetPtr> evicted;
+  std::vector<std::shared_ptr<Waiter>> waiters;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (fits) evicted = Insert(*set);
+    waiters = std::move(compiles_.extract(id).mapped().waiters);
+  }
+  for (const auto& waiter : waiters) waiter->done(set);
+}
+
+void PatternCache::Abandon(const std::string& id, const Waiter* waiter) {
+  std::shared_ptr<Waiter> leaving;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto compile = compiles_.find(id);
+    if (compile == compiles_.end()) return;
+    auto& waiters = compile->second.waiters;
+    const auto found = std::ranges::find(waiters, waiter, &std::shared_ptr<Waiter>::get);
+    if (found == waiters.end()) return;
+    leaving = std::move(*found);
+    waiters.erase(found);
+    if (waiters.empty() && !compile->second.begun) {
+      std::erase(queue_, id);
+      compiles_.erase(compile);
+    }
+  }
+  leaving->done(absl::CancelledError("the call ended while its patterns were being compiled"));
+}
+
+PatternSetPtr PatternCache::Touch(const std::string& id) {
+  const auto found = by_id_.find(id);
+  if (found == by_id_.end()) return nullptr;
+  by_use_.splice(by_use_.begin(), by_use_, found->second);
+  return by_use_.front();
+}
+
+std::list<PatternSetPtr> PatternCache::Insert(const PatternSetPtr& set) {
+  by_use_.push_front(set);
+  by_id_.emplace(set->id, by_use_.begin());
+  bytes_ += set->memory_bytes;
+  std::list<PatternSetPtr> evicted;
+  while (bytes_ > options_.max_bytes) {
+    bytes_ -= by_use_.back()->memory_bytes;
+    by_id_.erase(by_use_.back()->id);
+    evicted.splice(evicted.end(), by_use_, std::prev(by_use_.end()));
+  }
+  return evicted;
+}
+
+}  // namespace warpstring

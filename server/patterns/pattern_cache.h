@@ -1,0 +1,94 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/patterns/pattern_set.h"
+
+namespace warpstring {
+
+// Hears what the cache does, on any thread, before the callers concerned are answered. It must not
+// call the cache.
+class PatternCacheObserver {
+ public:
+  virtual ~PatternCacheObserver() = default;
+
+  // Once for each Find or Get. It is a hit if the set was ready.
+  virtual void OnLookup(bool /*hit*/) {}
+  virtual void OnCompile(absl::Duration /*time*/) {}
+};
+
+struct PatternCacheOptions {
+  int64_t max_bytes = int64_t{1} << 30;
+  int threads = 2;
+  std::function<absl::StatusOr<PatternSetPtr>(std::string, PatternSpec)> compile = CompilePatterns;
+};
+
+// Compiles sets on threads of its own, and keeps those last used, up to a size. A set that leaves
+// the cache, or is too large to enter it, lives for as long as a caller holds it. Thread-safe.
+class PatternCache {
+ public:
+  // Runs exactly once, with no lock held: inside Get or request_stop, or on a compiling thread.
+  using Done = std::function<void(absl::StatusOr<PatternSetPtr>)>;
+
+  // The observer must outlive the cache.
+  PatternCache(PatternCacheOptions options, PatternCacheObserver& observer);
+
+  // Waits for the compiles that still have a caller, and for those that have begun.
+  ~PatternCache() = default;
+
+  // NOT_FOUND, with the reason UNKNOWN_SET_ID, unless the set is in the cache now.
+  absl::StatusOr<PatternSetPtr> Find(const std::string& id);
+
+  // Never waits for a compile. Callers that want the same set share one. A caller that is
+  // cancelled gets CANCELLED at once, and a compile that loses all its callers before it begins is
+  // dropped. Failures are not remembered.
+  void Get(PatternSpec spec, const std::stop_token& cancel, Done done);
+
+  // What the sets in the cache hold.
+  int64_t bytes() const;
+
+ private:
+  struct Waiter;
+
+  struct Compile {
+    PatternSpec spec;
+    bool begun = false;
+    std::vector<std::shared_ptr<Waiter>> waiters;
+  };
+
+  void Work(const std::stop_token& stop);
+  void Publish(const std::string& id, const absl::StatusOr<PatternSetPtr>& set);
+  void Abandon(const std::string& id, const Waiter* waiter);
+
+  // These need mutex_. Insert returns what it evicts, to be freed without the lock.
+  PatternSetPtr Touch(const std::string& id);
+  std::list<PatternSetPtr> Insert(const PatternSetPtr& set);
+
+  const PatternCacheOptions options_;
+  PatternCacheObserver& observer_;
+
+  mutable std::mutex mutex_;
+  std::list<PatternSetPtr> by_use_;  // The latest first.
+  std::unordered_map<std::string, std::list<PatternSetPtr>::iterator> by_id_;
+  int64_t bytes_ = 0;
+  std::unordered_map<std::string, Compile> compiles_;
+  std::deque<std::string> queue_;  // The compiles that have not begun.
+  std::condition_variable_any queued_;
+
+  std::vector<std::jthread> threads_;  // Last, so that they end first.
+};
+
+}  // namespace warpstring

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/search/search.h"
+
+namespace warpstring {
+
+// Everything that defines a set of patterns, with the defaults resolved.
+struct PatternSpec {
+  std::vector<std::string> literals;
+  bool binary_literals = false;     // Whether they came as bytes rather than text.
+  std::vector<std::string> labels;  // None, or one for each literal.
+  MatchKind match_kind = MatchKind::kLeftmostLongest;
+};
+
+// A compiled set. Immutable.
+struct PatternSet {
+  std::string id;
+  std::shared_ptr<const LiteralSet> literals;
+  std::vector<std::string> labels;
+  int64_t memory_bytes = 0;
+};
+
+using PatternSetPtr = std::shared_ptr<const PatternSet>;
+
+// The set's public name: a SHA-256, in lower-case hex, of these records in this order.
+//
+//   "literals" or "binary_literals"   the patterns
+//   "labels"                          the labels
+//   "match_kind"                      "leftmost_longest", "leftmost_first" or "overlapping"
+//
+// A record is its name, the number of its values, and the values. A number is 8 little-endian
+// bytes, and a string is its length and then its bytes. A record with no values is left out. So a
+// new option adds a record only where it is switched on, and no existing id changes.
+std::string SetId(const PatternSpec& spec);
+
+// Takes up to seconds. `id` is SetId(spec).
+absl::StatusOr<PatternSetPtr> CompilePatterns(std::string id, PatternSpec spec);
+
+}  // namespace warpstring

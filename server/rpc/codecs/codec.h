@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/message.h"
+#include "kernels/core/input.h"
+#include "kernels/pipeline/pipeline.h"
+#include "server/patterns/pattern_set.h"
+#include "server/scheduler/job.h"
+
+namespace warpstring {
+
+// A pattern set that a request needs, and the last stage that comes of it.
+struct PatternUse {
+  std::variant<PatternSpec, std::string> spec_or_id;
+  std::function<StagePtr(const PatternSet&)> make_last;
+};
+
+// A validated request.
+struct Plan {
+  Input input;  // Points into the request, or into own_data.
+  std::unique_ptr<const std::string> own_data;
+  std::vector<StepPtr> steps;
+  StagePtr last;  // Null where `patterns` makes it.
+  std::optional<PatternUse> patterns;
+};
+
+// Holds one call's messages, and translates between them and the scheduler's terms.
+class Codec {
+ public:
+  virtual ~Codec() = default;
+
+  // Empty, for the caller to parse into.
+  virtual google::protobuf::Message& request() = 0;
+
+  // The request must have passed CheckAllKnown. The plan must not outlive the codec.
+  virtual absl::StatusOr<Plan> Decode() = 0;
+
+  // Takes a successful answer's columns. `patterns` is the set that the plan asked for, if any.
+  virtual absl::Status Encode(Answer& answer, const PatternSet* patterns) = 0;
+
+  virtual const google::protobuf::Message& response() const = 0;
+};
+
+// One for each operation.
+std::unique_ptr<Codec> MakeTransformCodec();
+std::unique_ptr<Codec> MakeSearchCodec();
+std::unique_ptr<Codec> MakeHashCodec();
+std::unique_ptr<Codec> MakeHashWindowsCodec();
+std::unique_ptr<Codec> MakeMultiplyCodec();
+
+}  // namespace warpstring

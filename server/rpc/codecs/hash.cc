@@ -1,0 +1,62 @@
+#include "kernels/hash/hash.h"
+
+#include <memory>
+
+#include "server/rpc/codecs/steps.h"
+#include "server/rpc/codecs/typed_codec.h"
+#include "warpstring/v1/hash.pb.h"
+
+namespace warpstring {
+namespace {
+
+HashAlgorithm DecodeAlgorithm(v1::HashAlgorithm algorithm) {
+  switch (algorithm) {
+    case v1::HASH_ALGORITHM_XXH64:
+      return HashAlgorithm::kXxh64;
+    case v1::HASH_ALGORITHM_MURMUR3_32:
+      return HashAlgorithm::kMurmur3;
+    default:
+      return HashAlgorithm::kXxh3;
+  }
+}
+
+class HashCodec final : public TypedCodec<v1::HashRequest, v1::HashResponse> {
+ protected:
+  absl::StatusOr<Plan> DecodeRequest(const v1::HashRequest& request) override {
+    return PlanSteps(request.input(), request.steps(),
+                     MakeRowHash(DecodeAlgorithm(request.algorithm()), request.seed()));
+  }
+
+  absl::Status EncodeResult(Answer& answer, const PatternSet* /*patterns*/,
+                            v1::HashResponse& response) override {
+    MoveColumn(answer.columns[kHashValues], response.mutable_values());
+    return absl::OkStatus();
+  }
+};
+
+class HashWindowsCodec final : public TypedCodec<v1::HashWindowsRequest, v1::HashWindowsResponse> {
+ protected:
+  absl::StatusOr<Plan> DecodeRequest(const v1::HashWindowsRequest& request) override {
+    const uint64_t base = request.polynomial().base();
+    const uint64_t modulus = request.polynomial().modulus();
+    return PlanSteps(
+        request.input(), request.steps(),
+        MakePolynomialWindows(request.window_bytes(), base != 0 ? base : kDefaultPolynomialBase,
+                              modulus != 0 ? modulus : kDefaultPolynomialModulus));
+  }
+
+  absl::Status EncodeResult(Answer& answer, const PatternSet* /*patterns*/,
+                            v1::HashWindowsResponse& response) override {
+    MoveColumn(answer.columns[kWindowRowOffsets], response.mutable_row_offsets());
+    MoveColumn(answer.columns[kWindowPositions], response.mutable_positions());
+    MoveColumn(answer.columns[kWindowValues], response.mutable_values());
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Codec> MakeHashCodec() { return std::make_unique<HashCodec>(); }
+std::unique_ptr<Codec> MakeHashWindowsCodec() { return std::make_unique<HashWindowsCodec>(); }
+
+}  // namespace warpstring

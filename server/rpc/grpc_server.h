@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/metrics/metrics.h"
+#include "server/net/address.h"
+#include "server/rpc/service_context.h"
+
+namespace warpstring {
+
+// How far past --max-request-bytes a request is still received, so that its error can name the
+// flag. gRPC itself refuses a larger one.
+inline constexpr int64_t kRequestGraceBytes = int64_t{32} << 20;
+
+// Serves StringService, health and reflection.
+class GrpcServer {
+ public:
+  // Adds the RPCs to `metrics`. Fails if an address is in use. Both references must outlive the
+  // server.
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(std::vector<Address> addresses,
+                                                           const ServiceContext& service,
+                                                           Metrics& metrics);
+
+  // Shuts down at once, if that has not been done.
+  virtual ~GrpcServer() = default;
+
+  // With the ports that were bound.
+  virtual const std::vector<Address>& addresses() const = 0;
+
+  // Health checks answer NOT_SERVING from now on.
+  virtual void FailHealthChecks() = 0;
+
+  // Stops listening, cancels the calls that are open at the deadline, and waits for them to end.
+  virtual void Shutdown(std::chrono::steady_clock::time_point deadline) = 0;
+};
+
+}  // namespace warpstring

@@ -1,0 +1,22 @@
+#include "server/rpc/server_info.h"
+
+namespace warpstring {
+
+v1::GetServerInfoResponse DescribeServer(const ServiceContext& service) {
+  v1::GetServerInfoResponse info;
+  info.set_version(service.version);
+  for (const auto& [flag, value] : service.limits) (*info.mutable_limits())[flag] = value;
+  const auto gpu = service.scheduler.stats().gpu;
+  info.set_backend(gpu && gpu->healthy ? v1::BACKEND_CUDA : v1::BACKEND_CPU);
+  if (gpu) {
+    v1::Device& device = *info.add_devices();
+    device.set_index(gpu->info.index);
+    device.set_name(gpu->info.name);
+    device.set_memory_bytes(gpu->info.total_bytes);
+    device.set_streams(gpu->streams);
+    device.set_healthy(gpu->healthy);
+  }
+  return info;
+}
+
+}  // namespace warpstring

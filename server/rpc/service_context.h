@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "server/patterns/pattern_cache.h"
+#include "server/rpc/call_gate.h"
+#include "server/scheduler/scheduler.h"
+
+namespace warpstring {
+
+// What all calls share. It and what it refers to must outlive them.
+struct ServiceContext {
+  Scheduler& scheduler;
+  PatternCache& patterns;
+  CallGate& gate;
+  int64_t max_request_bytes = 0;
+  // For GetServerInfo.
+  std::string version;
+  std::map<std::string, int64_t> limits;
+};
+
+}  // namespace warpstring
