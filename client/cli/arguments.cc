@@ -192,8 +192,9 @@ CLI::App& AddSearch(CLI::App& app, Arguments& arguments) {
   search.add_flag("-l,--files-with-matches", flags.files_with_matches,
                   "Print the names of files with a selected line");
   search.add_flag("-q,--quiet,--silent", flags.quiet, "Print nothing; stop at a selected line");
-  search.add_flag("-H,--with-filename", "Print file names (default with several files)");
-  search.add_flag("-h,--no-filename", "Do not print file names");
+  search.add_flag("-H,--with-filename")
+      ->description("Print file names (default with several files)");
+  search.add_flag("-h,--no-filename")->description("Do not print file names");
   AddSteps(search, arguments);
   AddFiles(search, arguments);
   return search;
