@@ -1,0 +1,102 @@
+"""The command's help, its refusals, and `info` and `health`."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from command_process import Command
+from server_process import Server
+
+
+@pytest.fixture
+def offline(bin_dir: Path, tmp_path: Path) -> Command:
+    return Command(bin_dir, f"unix:{tmp_path}/nobody")
+
+
+@pytest.fixture
+def command(bin_dir: Path, server: Server) -> Command:
+    return Command(bin_dir, server.address)
+
+
+@pytest.mark.parametrize("name", ["transform", "search", "hash", "windows", "info", "health"])
+def test_help_has_an_example(offline: Command, name: str) -> None:
+    assert name in offline.output("--help").decode()
+    examples = offline.output(name, "--help").decode().partition("\nExample")[2]
+    assert f"warpstring {name} " in examples
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("transform", b"TUSJOH1\n"), ("windows", b"000000000000005a 000000000000001f\n")],
+)
+def test_examples_that_need_no_file_run(command: Command, name: str, expected: bytes) -> None:
+    example = command.output(name, "--help").splitlines()[-1]
+    path = f"{command.program.parent}:{command.environment['PATH']}"
+    environment = {**command.environment, "PATH": path}
+    assert subprocess.check_output(example, shell=True, env=environment) == expected
+
+
+def test_version(offline: Command) -> None:
+    assert re.fullmatch(rb"warpstring \d+\.\d+\.\d+\n", offline.output("--version"))
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        ("", "warpstring --help"),
+        ("sparkle", "sparkle"),
+        ("search cat", "add -F"),
+        ("search -F", "needs a pattern"),
+        ("search -Fi cat", "warpstring search --help"),
+        ("search -F -f /missing/words", "/missing/words: No such file"),
+        ("transform", "--step"),
+        ("transform --step upper", "upper=ascii"),
+        ("hash --step lower", "lower=ascii"),
+        ("hash --algorithm sha256", "xxh3-64, xxh64 or murmur3-32"),
+        ("hash --seed -1", "--seed"),
+        ("hash --algorithm murmur3-32 --seed 4294967296", "to 4294967295"),
+        ("windows", "--window-bytes"),
+        ("windows --window-bytes 0", "--window-bytes"),
+        ("windows --window-bytes 1 --base 0", "--base"),
+        ("windows --window-bytes 1 --modulus 1", "--modulus"),
+        ("info --timeout soon", "--timeout"),
+        ("info --server 50051", "host:port"),
+        ("info extra.", "extra."),
+    ],
+)
+def test_refusals_say_what_is_wrong(offline: Command, words: str, hint: str) -> None:
+    assert hint in offline.error(*words.split())
+
+
+@pytest.mark.parametrize("words", ["health", "info", "hash", "search -F x"])
+def test_a_missing_server_says_how_to_start_one(offline: Command, words: str) -> None:
+    message = offline.error(*words.split())
+    assert "/nobody" in message and "warpstring-server" in message
+
+
+def test_the_flag_wins_over_the_variable(offline: Command, server: Server) -> None:
+    assert offline.output("health", "--server", server.address) == b"SERVING\n"
+    assert offline.records("--server", server.address, "health") == [{"status": "SERVING"}]
+
+
+def test_a_proxy_is_not_used_for_loopback(command: Command, server: Server) -> None:
+    command.environment.pop("no_proxy", None)
+    command.environment["https_proxy"] = f"http://{server.metrics_address}"
+    assert command.output("health") == b"SERVING\n"
+
+
+def test_info(command: Command) -> None:
+    (info,) = command.records("info")
+    assert command.output("--version").decode() == f"warpstring {info['version']}\n"
+    assert info["backend"] == ("cuda" if info["devices"] else "cpu")
+    assert info["limits"]["max-row-bytes"] == 64 << 20
+    lines = command.output("info").decode().splitlines()
+    assert f"backend: {info['backend']}" in lines and f"max-row-bytes: {64 << 20}" in lines
+
+
+def test_utf16_is_refused_rather_than_misread(command: Command, tmp_path: Path) -> None:
+    path = tmp_path / "wide"
+    path.write_text("cat\r\n", encoding="utf-16")
+    assert "iconv" in command.error("search", "-F", "cat", path)
+    assert "iconv" in command.error("search", "-Ff", path, stdin=b"cat\n")
