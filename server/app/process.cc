@@ -13,7 +13,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "server/app/backends.h"
 #include "server/app/server.h"
 #include "server/log/log.h"
 
@@ -29,8 +28,9 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
-absl::StatusOr<std::unique_ptr<Server>> StartServer(const ServerOptions& options) {
-  absl::StatusOr<Backends> backends = OpenBackends(options);
+absl::StatusOr<std::unique_ptr<Server>> StartServer(const ServerOptions& options,
+                                                    const BackendOpener& open) {
+  absl::StatusOr<Backends> backends = open(options);
   if (!backends.ok()) return backends.status();
   return Server::Start(options, *std::move(backends), [] { kill(getpid(), SIGTERM); });
 }
@@ -57,11 +57,11 @@ int Drain(std::unique_ptr<Server> server, absl::Duration drain_time) {
 
 }  // namespace
 
-int ServeUntilStopped(const ServerOptions& options) {
+int ServeUntilStopped(const ServerOptions& options, const BackendOpener& open) {
   const sigset_t stop_signals = BlockStopSignals();
   std::signal(SIGPIPE, SIG_IGN);
   LogInfo(absl::StrCat("warpstring-server ", kServerVersion));
-  absl::StatusOr<std::unique_ptr<Server>> server = StartServer(options);
+  absl::StatusOr<std::unique_ptr<Server>> server = StartServer(options, open);
   if (!server.ok()) {
     LogError(std::string(server.status().message()));
     return EXIT_FAILURE;

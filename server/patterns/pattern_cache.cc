@@ -85,7 +85,7 @@ void PatternCache::Work(const std::stop_token& stop) {
 
 void PatternCache::Publish(const std::string& id, const absl::StatusOr<PatternSetPtr>& set) {
   const bool fits = set.ok() && (*set)->memory_bytes <= options_.max_bytes;
-  if (set.ok() && !fits) {
+  if (set.ok() && !fits && !warned_of_size_.exchange(true)) {
     LogWarning(absl::StrCat("a pattern set of ", (*set)->memory_bytes,
                             " bytes is over --pattern-cache-bytes, so each call compiles it"));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -79,6 +80,7 @@ class PatternCache {
 
   const PatternCacheOptions options_;
   PatternCacheObserver& observer_;
+  std::atomic<bool> warned_of_size_ = false;
 
   mutable std::mutex mutex_;
   std::list<PatternSetPtr> by_use_;  // The latest first.

@@ -5,12 +5,14 @@
 
 #include <array>
 #include <cstdlib>
+#include <new>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/types/span.h"
 #include "kernels/core/columns.h"
+#include "kernels/core/error.h"
 #include "server/log/log.h"
 
 namespace warpstring {
@@ -65,7 +67,13 @@ std::string SetId(const PatternSpec& spec) {
 
 absl::StatusOr<PatternSetPtr> CompilePatterns(std::string id, PatternSpec spec) {
   const std::vector<std::string_view> literals(spec.literals.begin(), spec.literals.end());
-  auto compiled = CompileLiterals(literals, spec.match_kind);
+  absl::StatusOr<std::shared_ptr<const LiteralSet>> compiled;
+  try {
+    compiled = CompileLiterals(literals, spec.match_kind);
+  } catch (const std::bad_alloc&) {
+    return MakeError(absl::StatusCode::kUnavailable, "the server ran out of memory; retry later",
+                     {.reason = "OUT_OF_MEMORY"});
+  }
   if (!compiled.ok()) return compiled.status();
 
   constexpr int64_t kBookkeepingBytes = 512;  // The ids, and the cache's nodes.

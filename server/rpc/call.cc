@@ -10,6 +10,15 @@
 #include "server/rpc/server_info.h"
 
 namespace warpstring {
+namespace {
+
+// A client whose deadline passes just cancels. That can arrive before our copy of the deadline is
+// due, which started late by the trip here, and which gRPC rounded up by as much as 4%.
+bool LooksExpired(absl::Duration elapsed, absl::Duration timeout) {
+  return elapsed >= timeout * 0.96 - absl::Milliseconds(20);
+}
+
+}  // namespace
 
 Call::Call(const ServiceContext& service, MethodMetrics& metrics, Transport& transport,
            absl::Duration timeout)
@@ -120,18 +129,12 @@ void Call::Finish(absl::Status status) {
   memory_.Release();
 
   const absl::Duration elapsed = service_.scheduler.clock().Now() - start_;
-  if (cancel_.stop_requested()) status = CancellationCause(elapsed);
+  if (cancel_.stop_requested()) status = absl::CancelledError("the call was cancelled");
+  if (absl::IsCancelled(status) && LooksExpired(elapsed, timeout_)) {
+    status = absl::DeadlineExceededError("the deadline passed");
+  }
   metrics_.CountCall(status.code(), elapsed, queue_time_);
   transport_.End(status);
-}
-
-// A client whose deadline passes just cancels. That can arrive before our copy of the deadline is
-// due, which started late by the trip here, and which gRPC rounded up by as much as 4%.
-absl::Status Call::CancellationCause(absl::Duration elapsed) const {
-  if (elapsed >= timeout_ * 0.96 - absl::Milliseconds(20)) {
-    return absl::DeadlineExceededError("the deadline passed");
-  }
-  return absl::CancelledError("the call was cancelled");
 }
 
 }  // namespace warpstring

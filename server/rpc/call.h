@@ -61,7 +61,6 @@ class Call {
   void Submit();
   void OnAnswer(Answer answer);
   void Finish(absl::Status status);
-  absl::Status CancellationCause(absl::Duration elapsed) const;
 
   const ServiceContext& service_;
   MethodMetrics& metrics_;

@@ -10,7 +10,6 @@
 #include <string_view>
 #include <tuple>
 
-#include "kernels/core/error.h"
 #include "server/rpc/call.h"
 #include "server/rpc/error_details.h"
 #include "server/rpc/message_checks.h"
@@ -43,9 +42,8 @@ class UnaryReactor final : public grpc::ServerUnaryReactor, private Transport {
   int64_t request_bytes() const override { return static_cast<int64_t>(request_.Length()); }
 
   absl::Status ParseRequest(google::protobuf::Message& request) override {
-    if (!request_.Valid()) {
-      return InvalidArgument("no request arrived", {.reason = "MALFORMED_REQUEST"});
-    }
+    // gRPC starts the handler of a call that ended in mid-upload, and says only later that it has.
+    if (!request_.Valid()) return absl::CancelledError("the call ended before its request arrived");
     grpc::ByteBuffer bytes;
     bytes.Swap(&request_);
     if (grpc::ProtoBufferReader reader(&bytes);
