@@ -10,6 +10,7 @@ import os
 import signal
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import pytest
 from server_process import Server
@@ -59,3 +60,12 @@ def start_server(bin_dir: Path, tmp_path: Path) -> Iterator[Callable[..., Server
         running.stop()
     for running in started:
         _check_exit(running)
+
+
+@pytest.fixture(scope="session")
+def client(server: Server) -> Iterator[Any]:
+    """An api.Client of the shared server. The import is late because it may run protoc."""
+    from api import Client
+
+    with Client(server.address) as connected:
+        yield connected

@@ -1,0 +1,180 @@
+#include "server/patterns/pattern_cache.h"
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <future>
+#include <memory>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "kernels/core/error.h"
+#include "tests/server/valve.h"
+
+namespace warpstring {
+namespace {
+
+// Clients may store ids, so these never change. They come from Python's hashlib, given the
+// preimage that pattern_set.h describes.
+TEST(SetIdTest, KnownAnswers) {
+  EXPECT_EQ(SetId({}), "42b0351f776949649dcd5d9f34bee93a07bc8b07660fcfc27d07fed8b846b643");
+  EXPECT_EQ(SetId({.literals = {"he", "she"}, .match_kind = MatchKind::kLeftmostFirst}),
+            "39f8e5b050f2f214a512d8587b818ce4f72385cb69579bb531ac56889aafecee");
+  EXPECT_EQ(SetId({.literals = {"\xFF", "a"},
+                   .binary_literals = true,
+                   .labels = {"high", ""},
+                   .match_kind = MatchKind::kOverlapping}),
+            "4b9b28e09f33521dc7037669f31a9e3cca547e647e592be9003c98ef229156e9");
+}
+
+TEST(SetIdTest, EveryDifferenceCounts) {
+  const std::vector<PatternSpec> specs = {
+      {.literals = {"a", "bc"}},
+      {.literals = {"ab", "c"}},
+      {.literals = {"bc", "a"}},
+      {.literals = {"a"}, .labels = {"bc"}},
+      {.literals = {"a", "bc"}, .labels = {"", ""}},
+      {.literals = {"a", "bc"}, .binary_literals = true},
+      {.literals = {"a", "bc"}, .match_kind = MatchKind::kOverlapping}};
+  std::set<std::string> ids;
+  for (const PatternSpec& spec : specs) ids.insert(SetId(spec));
+  EXPECT_EQ(ids.size(), specs.size());
+}
+
+TEST(CompilePatternsTest, CountsLabelsAsMemory) {
+  const PatternSpec spec = {.literals = {"a"}, .labels = {std::string(100'000, 'x')}};
+  const PatternSetPtr set = CompilePatterns(SetId(spec), spec).value();
+  EXPECT_GT(set->memory_bytes, MemoryBytes(*set->literals) + 100'000);
+}
+
+// A set has one literal, and takes a byte of the cache for each of that literal's bytes.
+class PatternCacheTest : public testing::Test, public PatternCacheObserver {
+ protected:
+  using Result = absl::StatusOr<PatternSetPtr>;
+
+  ~PatternCacheTest() override { compiler_.Open(); }
+
+  void OnLookup(bool hit) override { ++(hit ? hits_ : misses_); }
+
+  Result Compile(std::string id, const PatternSpec& spec) {
+    compiler_.Pass();
+    if (spec.literals[0] == "bad") return absl::InvalidArgumentError("bad");
+    return std::make_shared<const PatternSet>(
+        PatternSet{.id = std::move(id), .memory_bytes = std::ssize(spec.literals[0])});
+  }
+
+  // A second answer would throw.
+  std::future<Result> Get(const std::string& literal, const std::stop_token& cancel = {}) {
+    auto answer = std::make_shared<std::promise<Result>>();
+    std::future<Result> result = answer->get_future();
+    cache_.Get({.literals = {literal}}, cancel,
+               [answer](Result set) { answer->set_value(std::move(set)); });
+    return result;
+  }
+
+  Result Find(const std::string& literal) { return cache_.Find(SetId({.literals = {literal}})); }
+
+  Valve compiler_;
+  std::atomic<int> hits_ = 0;
+  std::atomic<int> misses_ = 0;
+  PatternCache cache_{
+      {.max_bytes = 10,
+       .threads = 1,
+       .compile = [this](std::string id,
+                         const PatternSpec& spec) { return Compile(std::move(id), spec); }},
+      *this};
+};
+
+TEST_F(PatternCacheTest, FindsASetOnceItIsCompiled) {
+  const absl::Status unknown = Find("abc").status();
+  EXPECT_EQ(unknown.code(), absl::StatusCode::kNotFound);
+  EXPECT_EQ(ContextOf(unknown).reason, "UNKNOWN_SET_ID");
+  const PatternSetPtr set = Get("abc").get().value();
+  EXPECT_EQ(Find("abc").value(), set);
+  EXPECT_EQ(Get("abc").get().value(), set);
+  EXPECT_EQ(compiler_.arrivals(), 1);
+  EXPECT_EQ(hits_, 2);
+  EXPECT_EQ(misses_, 2);
+}
+
+TEST_F(PatternCacheTest, CallersShareOneCompile) {
+  compiler_.Shut();
+  auto first = Get("abc");
+  auto before_it_begins = Get("abc");
+  compiler_.AwaitArrivals(1);
+  auto while_it_runs = Get("abc");
+  compiler_.Open();
+  const PatternSetPtr set = first.get().value();
+  EXPECT_EQ(before_it_begins.get().value(), set);
+  EXPECT_EQ(while_it_runs.get().value(), set);
+  EXPECT_EQ(compiler_.arrivals(), 1);
+}
+
+TEST_F(PatternCacheTest, EvictsTheLeastRecentlyUsedButNotFromItsHolder) {
+  ASSERT_TRUE(Get("aaaaa").get().ok());
+  const PatternSetPtr held = Get("bbbbb").get().value();
+  EXPECT_EQ(cache_.bytes(), 10);
+  ASSERT_TRUE(Find("aaaaa").ok());
+  ASSERT_TRUE(Get("c").get().ok());
+  EXPECT_TRUE(Find("aaaaa").ok());
+  EXPECT_FALSE(Find("bbbbb").ok());
+  EXPECT_EQ(cache_.bytes(), 6);
+  EXPECT_EQ(held->memory_bytes, 5);
+}
+
+TEST_F(PatternCacheTest, OversizedSetServesItsCallerAndEvictsNothing) {
+  ASSERT_TRUE(Get("a").get().ok());
+  EXPECT_TRUE(Get("eleven byte").get().ok());
+  EXPECT_FALSE(Find("eleven byte").ok());
+  EXPECT_TRUE(Find("a").ok());
+}
+
+TEST_F(PatternCacheTest, ForgetsFailures) {
+  EXPECT_EQ(Get("bad").get().status().code(), absl::StatusCode::kInvalidArgument);
+  EXPECT_EQ(Get("bad").get().status().code(), absl::StatusCode::kInvalidArgument);
+  EXPECT_EQ(compiler_.arrivals(), 2);
+}
+
+TEST_F(PatternCacheTest, CancelledCallerLeavesAtOnceAndOthersStay) {
+  compiler_.Shut();
+  std::stop_source cancel;
+  auto leaving = Get("abc", cancel.get_token());
+  auto staying = Get("abc");
+  compiler_.AwaitArrivals(1);
+  cancel.request_stop();
+  EXPECT_EQ(leaving.get().status().code(), absl::StatusCode::kCancelled);
+  EXPECT_EQ(Get("abc", cancel.get_token()).get().status().code(), absl::StatusCode::kCancelled);
+  compiler_.Open();
+  EXPECT_TRUE(staying.get().ok());
+}
+
+TEST_F(PatternCacheTest, AbandonedCompileIsKeptOnlyIfItHasBegun) {
+  compiler_.Shut();
+  std::stop_source cancel;
+  Get("begun", cancel.get_token());
+  compiler_.AwaitArrivals(1);
+  Get("next", cancel.get_token());
+  cancel.request_stop();
+  compiler_.Open();
+  ASSERT_TRUE(Get("z").get().ok());
+  EXPECT_TRUE(Find("begun").ok());
+  EXPECT_FALSE(Find("next").ok());
+}
+
+TEST_F(PatternCacheTest, CancelRacingTheCompileAnswersOnce) {
+  for (int round = 0; round < 2000; ++round) {
+    std::stop_source cancel;
+    auto result = Get(std::to_string(round), cancel.get_token());
+    if (round % 2 == 0) std::this_thread::yield();
+    cancel.request_stop();
+    const absl::Status status = result.get().status();
+    ASSERT_TRUE(status.ok() || absl::IsCancelled(status)) << status;
+  }
+}
+
+}  // namespace
+}  // namespace warpstring
