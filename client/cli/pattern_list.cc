@@ -7,6 +7,12 @@
 namespace warpstring::cli {
 namespace {
 
+// Such a file would be one long pattern that quietly never matches.
+bool EndsLinesWithCr(const Line& line) {
+  return line.number == 1 && line.Ending().empty() &&
+         line.Text().find('\r') != std::string_view::npos;
+}
+
 absl::Status ReadFile(const std::string& path, PatternList& list) {
   absl::StatusOr<ChunkReader> reader = ChunkReader::Open(path, {});
   if (!reader.ok()) return reader.status();
@@ -20,6 +26,11 @@ absl::Status ReadFile(const std::string& path, PatternList& list) {
     for (int64_t row = 0; row < chunk->row_count; ++row) {
       const Line& line = cursor.Seek(row);
       if (line.Text().empty()) continue;
+      if (EndsLinesWithCr(line)) {
+        return absl::InvalidArgumentError(
+            list.files.back() +
+            R"(: it has CR but no LF to end its patterns; convert it with `tr '\r' '\n'`)");
+      }
       list.literals.emplace_back(line.Text());
       list.sources.push_back({.file = file, .line = line.number});
     }

@@ -160,6 +160,14 @@ TEST(PatternListTest, ReadsWordsAndFiles) {
   EXPECT_EQ(list.Origin(4), path + ":5");
 }
 
+TEST(PatternListTest, RefusesAFileWhoseLinesEndWithCrAlone) {
+  const client::Scratch scratch;
+  const absl::Status status = ReadPatterns({}, {scratch.Write("words", "one\rtwo\r")}).status();
+  EXPECT_THAT(std::string(status.message()), HasSubstr("CR but no LF"));
+  EXPECT_THAT(ReadPatterns({}, {scratch.Write("words", "one\rtwo\n")}).value().literals,
+              ElementsAre("one\rtwo"));
+}
+
 TEST(PatternListTest, AnEmptyWordMatchesEveryLine) {
   EXPECT_TRUE(ReadPatterns({""}, {}).value().matches_every_line);
   EXPECT_TRUE(ReadPatterns({"a\n"}, {}).value().matches_every_line);
