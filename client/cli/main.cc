@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -21,6 +22,15 @@ void ReserveStandardStreams() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
+}
+
+// By default glibc hands each chunk's freed buffers back to the kernel, and faulting them in again
+// takes over half of the system time of `transform` and `windows`.
+void KeepFreedMemory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
 }
 
 absl::StatusOr<int> Run(const std::vector<std::string>& words, Output& output) {
@@ -48,6 +58,7 @@ absl::StatusOr<int> Run(const std::vector<std::string>& words, Output& output) {
 
 int Main(const std::vector<std::string>& words) {
   ReserveStandardStreams();
+  KeepFreedMemory();
   Output output;
   const absl::StatusOr<int> exit_status = Run(words, output);
   if (output.pipe_closed()) return kExitClosedPipe;

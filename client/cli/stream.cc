@@ -58,13 +58,15 @@ class Stream {
  private:
   void Work() {
     std::string buffer;
+    ChunkResult result;
     while (true) {
       std::unique_lock reading(read_mutex_);
       std::optional<Task> task = Read(buffer);
       if (!task.has_value()) return;
       if (task->chunk.bytes.size() < kGiantChunkBytes) reading.unlock();
 
-      ChunkResult result;
+      result.text.clear();
+      result.selected_lines = 0;
       if (!task->chunk.bytes.empty()) {
         task->status = ProcessChunk(command_, task->chunk, task->file->skip.get_token(), result);
       }
@@ -72,6 +74,7 @@ class Stream {
       AwaitTurn(task->turn);
       if (!task->file->skip.stop_requested()) Finish(*task, result);
       PassTurn();
+      if (result.text.size() >= kGiantChunkBytes) std::string().swap(result.text);
     }
   }
 
