@@ -78,7 +78,8 @@ absl::StatusOr<PatternSetPtr> CompilePatterns(std::string id, PatternSpec spec) 
 
   constexpr int64_t kBookkeepingBytes = 512;  // The ids, and the cache's nodes.
   int64_t bytes = kBookkeepingBytes + MemoryBytes(**compiled);
-  for (const std::string& label : spec.labels) bytes += int64_t{sizeof(label)} + std::ssize(label);
+  for (const std::string& label : spec.labels)
+    bytes += int64_t{sizeof(std::string)} + std::ssize(label);
   return std::make_shared<const PatternSet>(PatternSet{.id = std::move(id),
                                                        .literals = *std::move(compiled),
                                                        .labels = std::move(spec.labels),

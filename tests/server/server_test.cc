@@ -317,6 +317,7 @@ TEST_F(ServerTest, DrainFailsReadinessRefusesNewCallsAndFinishesTheRest) {
   lane_.Open();
   EXPECT_EQ(running.total(), 1);
   EXPECT_EQ(queued.total(), 2);
+  EXPECT_EQ(stopped.wait_for(kPatience / 2), std::future_status::ready);
 }
 
 TEST_F(ServerTest, DrainCancelsWhatOutlastsIt) {
