@@ -1,0 +1,58 @@
+add_library(warpstring_core STATIC core/error.cc core/input.cc core/reply_quota.cc core/workspace.cc)
+target_link_libraries(warpstring_core PUBLIC
+  warpstring_options absl::cord absl::span absl::status absl::statusor absl::strings)
+
+add_library(warpstring_kernels_host OBJECT
+  bits/bit_step.cc
+  hash/row_hash.cc
+  hash/window_hash.cc
+  pipeline/host_rows.cc
+  pipeline/output_plan.cc
+  pipeline/pipeline.cc
+  pipeline/stage.cc
+  search/host_report.cc
+  search/host_scan.cc
+  search/literal_search.cc
+  search/literal_set.cc
+  search/trie.cc
+  transform/byte_map.cc
+  transform/hex.cc
+  transform/rows_output.cc)
+target_link_libraries(warpstring_kernels_host PUBLIC warpstring_core absl::flat_hash_map)
+target_include_directories(warpstring_kernels_host SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
+set(device_sources
+  arithmetic/multiply.cu
+  bits/bit_step.cu
+  device/primitives.cu
+  hash/row_hash.cu
+  hash/window_hash.cu
+  pipeline/device_batch.cu
+  pipeline/row_index.cu
+  pipeline/split_lines.cu
+  pipeline/upload.cu
+  search/device_report.cu
+  search/device_scan.cu
+  search/device_select.cu
+  search/device_tally.cu
+  transform/byte_map.cu
+  transform/hex.cu)
+
+# The same sources as plain C++, with kernels as loops: see device/portable.h. Tests run them on an
+# emulated device, and a build without CUDA links them in place of stubs.
+set(emulated_sources)
+foreach(source IN LISTS device_sources)
+  set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/emulated/${source}.cc)
+  file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"kernels/${source}\"  // NOLINT\n")
+  list(APPEND emulated_sources ${wrapper})
+endforeach()
+add_library(warpstring_kernels_emulated STATIC EXCLUDE_FROM_ALL ${emulated_sources})
+target_link_libraries(warpstring_kernels_emulated PUBLIC warpstring_kernels_host)
+
+if(WARPSTRING_HAS_CUDA)
+  add_library(warpstring_kernels STATIC ${device_sources})
+  target_link_libraries(warpstring_kernels PUBLIC warpstring_kernels_host CUDA::cudart_static)
+  target_compile_options(warpstring_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
+else()
+  add_library(warpstring_kernels ALIAS warpstring_kernels_emulated)
+endif()

@@ -37,7 +37,9 @@ class Input {
   int64_t bytes() const { return bytes_; }
   // The bytes plus kRowWeight for each row that is known without reading the data.
   int64_t weight() const { return bytes_ + kRowWeight * rows_; }
-  // The rows, back to back. Empty for kStrings.
+  // Whether data() is the rows, back to back, and nothing else.
+  bool contiguous() const { return form_ == Form::kOffsets || form_ == Form::kFixed; }
+  // Empty for kStrings.
   std::string_view data() const { return data_; }
   // Only for kFixed.
   int32_t row_bytes() const { return row_bytes_; }

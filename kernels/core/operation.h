@@ -33,9 +33,9 @@ struct Piece {
   bool live() const { return outcome.status.ok() && outcome.fallback_reason == nullptr; }
 
   // Asks for room in the reply. A refusal fails the piece, and a piece that is not live gets none.
-  [[nodiscard]] bool Charge(int64_t bytes) {
+  bool Charge(int64_t bytes) {
     if (!live()) return false;
-    outcome.status = quota->Take(bytes);
+    outcome.status.Update(quota->Take(bytes));
     if (outcome.status.ok()) outcome.charged_bytes += bytes;
     return outcome.status.ok();
   }

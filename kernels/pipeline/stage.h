@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "kernels/core/operation.h"
+#include "kernels/pipeline/host_rows.h"
+
+namespace warpstring {
+
+class DeviceBatch;
+
+// How a column of one piece is joined to those of the pieces before it.
+enum class ColumnKind : uint8_t {
+  kPlain,       // Appended.
+  kRowNumbers,  // uint32_t, raised by the number of earlier rows.
+  kOffsets,     // rows + 1 uint32_t values from 0, raised by the last earlier value.
+};
+
+// The end of a pipeline: it turns rows into a result. Immutable.
+//
+// Both ways of running find each piece's columns present and empty. They call Piece::Charge before
+// they allocate output, for all but the leading 0 of offsets, and skip pieces that are not live.
+class Stage {
+ public:
+  virtual ~Stage() = default;
+
+  // Equal only for stages that do the same.
+  virtual std::string Key() const = 0;
+
+  virtual absl::Span<const ColumnKind> layout() const = 0;
+
+  // Bytes of output for a byte of input, where that is well above 1 for ordinary rows.
+  virtual int64_t expansion() const { return 1; }
+
+  virtual void RunCpu(HostRows rows, Piece& piece) const = 0;
+
+  // Returns with the outcomes complete, after calling batch.BeginDownload() and batch.Finish().
+  virtual void RunCuda(DeviceBatch& batch) const = 0;
+
+  // Joins by layout().
+  virtual absl::StatusOr<Columns> Merge(absl::Span<Piece> pieces) const;
+};
+
+}  // namespace warpstring

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/pipeline/device_batch.h"
+#include "kernels/search/literal_set.h"
+
+namespace warpstring {
+
+// The hits of a whole batch, in order, on the device.
+struct DeviceHits {
+  Automaton automaton;
+  const int32_t* positions;  // Within the batch's data.
+  const int32_t* rows;
+  const uint32_t* terminals;
+  int32_t count;
+};
+
+// Waits once, for the count.
+DeviceHits FindHits(const LiteralSet& set, const Automaton& automaton, DeviceBatch& batch);
+
+// How many matches the hits before each hit give under the set's match kind, and then the total.
+const int64_t* CountMatchesAsync(const DeviceHits& hits, int32_t max_length, Workspace& workspace);
+
+// Report::kRowPatterns and Report::kPatternCounts, which sort. They finish the batch.
+void ReportRowPatterns(const LiteralSet& set, const DeviceHits& hits, DeviceBatch& batch);
+void ReportPatternCounts(const LiteralSet& set, const DeviceHits& hits, DeviceBatch& batch);
+
+}  // namespace warpstring

@@ -1,0 +1,226 @@
+// The six reports on the CPU. Each is a class that sees a piece's hits in order, row by row.
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "kernels/search/host_scan.h"
+#include "kernels/search/literal_search.h"
+
+namespace warpstring {
+namespace {
+
+// A piece's columns, which are charged to its reply as they grow.
+class Entries {
+ public:
+  Entries(Piece& piece, Report report) : piece_(piece), entry_bytes_(EntryBytes(report)) {}
+
+  // Whether `count` more entries may be added. Small amounts are charged later, together.
+  bool Admit(int64_t count) {
+    uncharged_ += count * entry_bytes_;
+    return uncharged_ < kChargeEveryBytes ? piece_.live() : Settle();
+  }
+
+  bool Settle() { return piece_.Charge(std::exchange(uncharged_, 0)); }
+
+  void Add(SearchColumn column, uint32_t value) {
+    AppendValue(piece_.outcome.columns[column], value);
+  }
+  void AddCount(uint64_t count) { AppendValue(piece_.outcome.columns[kSearchCounts], count); }
+
+  void AddMatch(int32_t row, uint32_t id, int32_t start, uint32_t length) {
+    Add(kSearchRows, row);
+    Add(kSearchPatternIds, id);
+    Add(kSearchStarts, start);
+    Add(kSearchEnds, start + length);
+  }
+
+ private:
+  static constexpr int64_t kChargeEveryBytes = 64 << 10;
+
+  Piece& piece_;
+  int64_t entry_bytes_;
+  int64_t uncharged_ = 0;
+};
+
+class Reporter {
+ public:
+  Reporter(const Automaton& automaton, Entries& entries)
+      : automaton_(automaton), entries_(entries) {}
+
+  void OnHit(const HostHit& /*hit*/) {}
+  void EndRow(int32_t /*row*/) {}  // Only for rows with a hit.
+  void EndPiece() {}
+
+ protected:
+  const Automaton& automaton() const { return automaton_; }
+  Entries& entries() const { return entries_; }
+
+  // Whether the match kind takes this hit. Call it once for each.
+  bool Accept(const HostHit& hit) {
+    if (!automaton_.backwards) return true;
+    if (hit.row == last_row_ && hit.position < last_end_) return false;
+    last_row_ = hit.row;
+    last_end_ = hit.position + static_cast<int32_t>(automaton_.terminals[hit.terminal].best_length);
+    return true;
+  }
+
+ private:
+  Automaton automaton_;
+  Entries& entries_;
+  int32_t last_row_ = -1;
+  int32_t last_end_ = 0;
+};
+
+class Matches : public Reporter {
+ public:
+  using Reporter::Reporter;
+
+  void OnHit(const HostHit& hit) {
+    if (!Accept(hit) || !entries().Admit(automaton().MatchCount(hit.terminal))) return;
+    automaton().ForEachMatch(hit.terminal, [&](uint32_t id, uint32_t length) {
+      entries().AddMatch(hit.row, id, automaton().StartOf(hit.position, length), length);
+    });
+  }
+};
+
+class MatchingRows : public Reporter {
+ public:
+  using Reporter::Reporter;
+
+  void EndRow(int32_t row) {
+    if (entries().Admit(1)) entries().Add(kSearchRows, row);
+  }
+};
+
+class RowCounts : public Reporter {
+ public:
+  using Reporter::Reporter;
+
+  void OnHit(const HostHit& hit) {
+    if (Accept(hit)) count_ += automaton().MatchCount(hit.terminal);
+  }
+
+  void EndRow(int32_t row) {
+    if (!entries().Admit(1)) return;
+    entries().Add(kSearchRows, row);
+    entries().AddCount(std::exchange(count_, 0));
+  }
+
+ private:
+  uint64_t count_ = 0;
+};
+
+class FirstPattern : public Reporter {
+ public:
+  using Reporter::Reporter;
+
+  void OnHit(const HostHit& hit) {
+    lowest_ = std::min(lowest_, {automaton().terminals[hit.terminal].lowest_id, hit.position});
+  }
+
+  void EndRow(int32_t row) {
+    const auto [id, position] = std::exchange(lowest_, kNone);
+    if (!entries().Admit(1)) return;
+    const uint32_t length = automaton().lengths[id];
+    entries().AddMatch(row, id, automaton().StartOf(position, length), length);
+  }
+
+ private:
+  static constexpr std::pair<uint32_t, int32_t> kNone = {~uint32_t{0}, 0};
+
+  std::pair<uint32_t, int32_t> lowest_ = kNone;
+};
+
+class RowPatterns : public Reporter {
+ public:
+  using Reporter::Reporter;
+
+  void OnHit(const HostHit& hit) {
+    // The rest of a chain was seen with the first of its literals that this row has seen.
+    for (uint32_t at = hit.terminal; at != kNoTerminal; at = automaton().terminals[at].shorter) {
+      if (std::exchange(rows_seen_[at], hit.row + 1) == hit.row + 1) return;
+      const Terminal& terminal = automaton().terminals[at];
+      if (!entries().Admit(terminal.id_count)) return;
+      automaton().ForEachId(terminal, [&](uint32_t id) { ids_.push_back(id); });
+    }
+  }
+
+  void EndRow(int32_t row) {
+    std::ranges::sort(ids_);
+    for (const uint32_t id : ids_) {
+      entries().Add(kSearchRows, row);
+      entries().Add(kSearchPatternIds, id);
+    }
+    ids_.clear();
+  }
+
+ private:
+  absl::flat_hash_map<uint32_t, int32_t> rows_seen_;  // By terminal: 1 + the last row with it.
+  std::vector<uint32_t> ids_;
+};
+
+class PatternCounts : public Reporter {
+ public:
+  using Reporter::Reporter;
+
+  void OnHit(const HostHit& hit) {
+    if (Accept(hit)) ++by_terminal_[hit.terminal];
+  }
+
+  void EndPiece() {
+    absl::flat_hash_map<uint32_t, uint64_t> by_id;
+    for (const auto& entry : by_terminal_) {
+      automaton().ForEachMatch(
+          entry.first, [&](uint32_t id, uint32_t /*length*/) { by_id[id] += entry.second; });
+    }
+    std::vector<std::pair<uint32_t, uint64_t>> sorted(by_id.begin(), by_id.end());
+    std::ranges::sort(sorted);
+    for (const auto& [id, count] : sorted) {
+      entries().Add(kSearchPatternIds, id);
+      entries().AddCount(count);
+    }
+  }
+
+ private:
+  absl::flat_hash_map<uint32_t, uint64_t> by_terminal_;
+};
+
+template <typename ReportClass>
+void Run(const LiteralSet& set, Report report, const HostRows& rows, Piece& piece) {
+  Entries entries(piece, report);
+  ReportClass reporter(set.View(set.table()->data()), entries);
+  int32_t row = -1;
+  for (HostScanner scanner(set, rows); !scanner.done() && piece.live();) {
+    for (const HostHit& hit : scanner.ScanWindow()) {
+      if (hit.row != row && row >= 0) reporter.EndRow(row);
+      row = hit.row;
+      reporter.OnHit(hit);
+    }
+  }
+  if (row >= 0) reporter.EndRow(row);
+  reporter.EndPiece();
+  entries.Settle();
+}
+
+}  // namespace
+
+void LiteralSearchStage::RunCpu(HostRows rows, Piece& piece) const {
+  switch (report_) {
+    case Report::kMatches:
+      return Run<Matches>(*set_, report_, rows, piece);
+    case Report::kRows:
+      return Run<MatchingRows>(*set_, report_, rows, piece);
+    case Report::kRowPatterns:
+      return Run<RowPatterns>(*set_, report_, rows, piece);
+    case Report::kFirstPattern:
+      return Run<FirstPattern>(*set_, report_, rows, piece);
+    case Report::kRowCounts:
+      return Run<RowCounts>(*set_, report_, rows, piece);
+    case Report::kPatternCounts:
+      return Run<PatternCounts>(*set_, report_, rows, piece);
+  }
+}
+
+}  // namespace warpstring
