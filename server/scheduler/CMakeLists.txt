@@ -1,0 +1,3 @@
+add_library(warpstring_scheduler STATIC active_job.cc batcher.cc clock.cc scheduler.cc)
+target_link_libraries(warpstring_scheduler PUBLIC
+  warpstring_core absl::flat_hash_map absl::time Threads::Threads)

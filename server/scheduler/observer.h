@@ -21,8 +21,8 @@ struct BatchRecord {
   StageTimes times;
 };
 
-// Hears what the scheduler does, on the lanes' threads, with no lock held, and before the jobs
-// concerned are answered.
+// Hears what the scheduler does, on the lanes' threads, with no lock held. It hears of a batch
+// before that batch's jobs are answered.
 class SchedulerObserver {
  public:
   virtual ~SchedulerObserver() = default;

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "kernels/core/device_stream.h"
+#include "server/backend/backend.h"
+#include "server/backend/cuda_backend.h"
+#include "server/backend/cuda_handles.h"
+#include "server/backend/device_memory.h"
+#include "server/backend/table_cache.h"
+
+namespace warpstring {
+
+// One CUDA stream with the pinned and device buffers that its batches reuse. One thread at a time.
+class CudaLane final : public DeviceStream {
+ public:
+  // `options` has its max_device_bytes resolved. `memory` and `tables` must outlive the lane.
+  static absl::StatusOr<std::unique_ptr<CudaLane>> Create(const CudaOptions& options,
+                                                          DeviceMemory& memory, TableCache& tables);
+
+  CudaLane(absl::Duration watchdog, DeviceMemory& memory, TableCache& tables)
+      : watchdog_(watchdog), memory_(memory), tables_(tables) {}
+
+  void* handle() override { return stream_.get(); }
+  absl::Span<char> staging() override { return {static_cast<char*>(pinned_.get()), pinned_bytes_}; }
+  absl::StatusOr<void*> Allocate(size_t bytes) override;
+  absl::StatusOr<const void*> Resident(const std::shared_ptr<const DeviceTable>& table) override;
+  absl::Status CopyToDeviceAsync(void* device, const void* staged, size_t bytes) override;
+  absl::Status CopyToHostAsync(void* staged, const void* device, size_t bytes) override;
+  absl::Status FillAsync(void* device, uint8_t value, size_t bytes) override;
+  absl::Status MarkAsync(Milestone milestone) override;
+  absl::Status Wait() override;
+
+  // Between the milestones of a batch that has passed them all.
+  absl::Status ReadTimes(StageTimes& times) const;
+
+  // Takes back what the batch allocated. The stream must be idle.
+  void EndBatch();
+
+ private:
+  absl::StatusOr<DeviceMemory::Buffer> AllocateFromPool(int64_t bytes);
+
+  absl::Duration watchdog_;
+  DeviceMemory& memory_;
+  TableCache& tables_;
+  OwnedStream stream_;
+  std::array<OwnedEvent, 4> milestones_;
+  OwnedPinned pinned_;
+  size_t pinned_bytes_ = 0;
+  DeviceMemory::Buffer standing_;
+  size_t standing_bytes_ = 0;
+  size_t standing_used_ = 0;
+  std::vector<DeviceMemory::Buffer> extra_;  // What did not fit in standing_.
+  std::vector<std::shared_ptr<TableCache::Copy>> held_tables_;
+};
+
+}  // namespace warpstring

@@ -1,0 +1,9 @@
+#include "server/backend/cuda_backend.h"
+
+namespace warpstring {
+
+absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(const CudaOptions& /*options*/) {
+  return absl::FailedPreconditionError("this program was built without CUDA");
+}
+
+}  // namespace warpstring
