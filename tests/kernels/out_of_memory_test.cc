@@ -1,0 +1,46 @@
+#include "kernels/bits/bits.h"
+#include "kernels/hash/hash.h"
+#include "kernels/search/search.h"
+#include "kernels/transform/transform.h"
+#include "server/backend/cpu_backend.h"
+#include "tests/kernels/harness.h"
+#include "tests/support/emulated_backend.h"
+
+namespace warpstring {
+namespace {
+
+// Kernel code runs on after a failed allocation, with null buffers and reads of zero.
+TEST(OutOfMemoryTest, AnyAllocationMayFail) {
+  const std::vector<std::string_view> literals = {"ab", "b", "bab"};
+  std::vector<StagePtr> stages = {MakeRowsOutput(), MakeRowHash(HashAlgorithm::kXxh3, 0).value(),
+                                  MakePolynomialWindows(20, 3, 101).value()};
+  for (const MatchKind kind : {MatchKind::kLeftmostLongest, MatchKind::kOverlapping}) {
+    for (int report = 0; report <= static_cast<int>(Report::kPatternCounts); ++report) {
+      stages.push_back(
+          MakeLiteralSearch(CompileLiterals(literals, kind).value(), static_cast<Report>(report)));
+    }
+  }
+  Random random(17);
+  const TestRows rows = {random.Text(90, "ab"), random.Text(90, "ab")};
+  const auto cpu = MakeCpuBackend({});
+  for (const StagePtr& stage : stages) {
+    const auto operation = MakePipeline(
+        {MakeHexEncode(), MakeHexDecode(false), MakeMoveBits(0, 8, 8).value(), MakeAsciiLower()},
+        stage);
+    for (const auto& form : InEveryForm(rows)) {
+      const std::vector<Input> requests(2, form->input);
+      const Columns expected = RunAsOneBatch(*cpu, *operation, requests).back().columns;
+      int allowed = 0;
+      for (bool fell_back = true; fell_back; ++allowed) {
+        const RunResult result =
+            RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
+        ASSERT_TRUE(Gives(result, expected)) << form->name << " " << allowed;
+        fell_back = result.fell_back;
+      }
+      EXPECT_GT(allowed, 5);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace warpstring

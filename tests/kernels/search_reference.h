@@ -1,0 +1,38 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernels/search/search.h"
+#include "tests/kernels/harness.h"
+
+namespace warpstring {
+
+// Ordered as REPORT_MATCHES is.
+struct Match {
+  uint32_t row;
+  uint32_t end;
+  uint32_t start;
+  uint32_t id;
+
+  auto operator<=>(const Match&) const = default;
+};
+
+Columns MatchesAsColumns(const std::vector<Match>& matches);
+
+// The contract, followed word by word: it looks every substring up, and knows no automaton.
+class NaiveSearch {
+ public:
+  NaiveSearch(const TestRows& literals, const TestRows& rows);
+
+  Columns Expected(MatchKind kind, Report report) const;
+
+ private:
+  std::vector<Match> MatchesOf(MatchKind kind) const;
+
+  std::vector<Match> occurrences_;
+};
+
+}  // namespace warpstring

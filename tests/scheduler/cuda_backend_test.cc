@@ -1,0 +1,86 @@
+#include "server/backend/cuda_backend.h"
+
+#include <thread>
+
+#include "kernels/search/search.h"
+#include "server/backend/cpu_backend.h"
+#include "tests/scheduler/rig.h"
+#include "tests/support/gpu.h"
+
+namespace warpstring {
+namespace {
+
+// The real GPU behind the real scheduler, with little memory.
+class CudaBackendTest : public testing::Test {
+ protected:
+  static constexpr int64_t kDeviceBytes = 48 << 20;
+
+  void SetUp() override {
+    auto gpu = MakeCudaBackend({.streams = 4,
+                                .batch_bytes = 64 << 10,
+                                .max_device_bytes = kDeviceBytes,
+                                .watchdog = absl::Minutes(5)});
+    if (!gpu.ok()) return SkipOrFailWithoutGpu(gpu.status());
+    scheduler_ = std::make_unique<Scheduler>(SchedulerOptions(), MakeCpuBackend({}),
+                                             *std::move(gpu), observer_);
+  }
+
+  // A set whose table takes about `megabytes`, and in which `needle` is pattern 0.
+  static std::shared_ptr<const Operation> SearchFor(const std::string& needle, int megabytes) {
+    std::vector<std::string> literals = {needle};
+    for (int i = 0; i < megabytes; ++i) {
+      std::string& filler = literals.emplace_back(1024, static_cast<char>(i));
+      for (int byte = 0; byte < 256; ++byte) filler[1 + byte] = static_cast<char>(byte);
+    }
+    const std::vector<std::string_view> views(literals.begin(), literals.end());
+    return MakePipeline({},
+                        MakeLiteralSearch(CompileLiterals(views, MatchKind::kOverlapping).value(),
+                                          Report::kMatches));
+  }
+
+  void ExpectOneMatch(const std::shared_ptr<const Operation>& search, const std::string& needle,
+                      uint32_t at) {
+    const Answer answer = Call(*scheduler_, std::string(at, '.') + needle, search).Await();
+    ASSERT_TRUE(answer.status.ok()) << answer.status;
+    EXPECT_EQ(answer.execution.placement, Placement::kCuda);
+    EXPECT_EQ(Values<uint32_t>(answer.columns[kSearchStarts]), absl::Span<const uint32_t>({at}));
+  }
+
+  RecordingObserver observer_;
+  std::unique_ptr<Scheduler> scheduler_;
+};
+
+TEST_F(CudaBackendTest, RowTooLargeForTheDeviceRunsOnTheCpuAndTheGpuGoesOn) {
+  const auto upper = MakePipeline({MakeAsciiUpper()}, MakeRowsOutput());
+  const Answer large = Call(*scheduler_, std::string(kDeviceBytes / 2, 'a'), upper).Await();
+  EXPECT_EQ(large.execution.placement, Placement::kCpu);
+  EXPECT_TRUE(large.columns.at(kTransformData) == std::string(kDeviceBytes / 2, 'A'));
+  EXPECT_EQ(observer_.fallbacks("device_memory"), 1);
+  EXPECT_EQ(Call(*scheduler_, "a", upper).Await().execution.placement, Placement::kCuda);
+}
+
+TEST_F(CudaBackendTest, TablesMakeRoomForEachOther) {
+  std::vector<std::shared_ptr<const Operation>> searches;
+  searches.reserve(5);
+  for (int i = 0; i < 5; ++i) searches.push_back(SearchFor("needle" + std::to_string(i), 16));
+  for (int turn = 0; turn < 10; ++turn) {
+    ExpectOneMatch(searches[turn % 5], "needle" + std::to_string(turn % 5), turn);
+  }
+}
+
+TEST_F(CudaBackendTest, StreamsShareNewTablesAndKeepRequestsApart) {
+  for (int set = 0; set < 4; ++set) {
+    const std::string needle = "needle" + std::to_string(set);
+    const auto search = SearchFor(needle, 4);
+    std::vector<std::jthread> clients;
+    clients.reserve(16);
+    for (uint32_t client = 0; client < 16; ++client) {
+      clients.emplace_back([&, client] {
+        for (uint32_t i = 0; i < 10; ++i) ExpectOneMatch(search, needle, client * 3'000 + i);
+      });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace warpstring

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+
+#include "server/backend/backend.h"
+
+namespace warpstring {
+
+// Runs Operation::RunCuda on the host, in a program that links warpstring_kernels_emulated. Its
+// device is as awkward as one may be: new memory is full of rubbish, each buffer is a heap block of
+// its own, the pinned buffer is tiny, and downloads arrive only with a wait.
+//
+// Memory runs out after `max_allocations` in a batch.
+std::unique_ptr<Backend> MakeEmulatedBackend(
+    int64_t max_allocations = std::numeric_limits<int64_t>::max());
+
+}  // namespace warpstring
