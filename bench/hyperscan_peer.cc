@@ -1,0 +1,120 @@
+// Hyperscan on all cores, as the peer for literal search. Prints one JSON object.
+//
+// The timed runs give it every advantage: they only count occurrences, in large blocks, with no
+// regard for rows. One more run picks the leftmost-longest matches, to check our answers.
+
+#include <hs/hs.h>
+
+#include <cstdio>
+#include <iostream>
+#include <memory>
+#include <numeric>
+#include <tuple>
+
+#include "bench/workload.h"
+
+namespace warpstring::bench {
+namespace {
+
+using Database = std::unique_ptr<hs_database_t, decltype(&hs_free_database)>;
+using Scratch = std::unique_ptr<hs_scratch_t, decltype(&hs_free_scratch)>;
+
+Database Compile(const std::vector<std::string>& words) {
+  std::vector<const char*> texts;
+  std::vector<size_t> sizes;
+  for (const std::string& word : words) {
+    texts.push_back(word.data());
+    sizes.push_back(word.size());
+  }
+  std::vector<unsigned> ids(words.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  const std::vector<unsigned> flags(words.size());
+  hs_database_t* database = nullptr;
+  hs_compile_error_t* error = nullptr;
+  if (hs_compile_lit_multi(texts.data(), flags.data(), ids.data(), sizes.data(), words.size(),
+                           HS_MODE_BLOCK, nullptr, &database, &error) != HS_SUCCESS) {
+    throw std::runtime_error(error->message);
+  }
+  return {database, hs_free_database};
+}
+
+// Calls on_match(id, end) for each occurrence.
+template <typename OnMatch>
+void Scan(const Database& database, const Scratch& scratch, std::string_view block,
+          OnMatch on_match) {
+  const match_event_handler handler = [](unsigned id, auto /*from*/, auto to, unsigned /*flags*/,
+                                         void* context) {
+    (*static_cast<OnMatch*>(context))(id, to);
+    return 0;
+  };
+  if (hs_scan(database.get(), block.data(), block.size(), 0, scratch.get(), handler, &on_match) !=
+      HS_SUCCESS) {
+    throw std::runtime_error("hs_scan failed");
+  }
+}
+
+void DigestLeftmostLongest(const Database& database, const Scratch& scratch, std::string_view block,
+                           const std::vector<std::string>& words, MatchDigest& digest) {
+  std::vector<std::tuple<size_t, int64_t, unsigned>> found;  // Start, minus the size, and id.
+  Scan(database, scratch, block, [&](unsigned id, size_t end) {
+    found.emplace_back(end - words[id].size(), -std::ssize(words[id]), id);
+  });
+  std::ranges::sort(found);
+  std::vector<size_t> ids;
+  std::vector<size_t> starts;
+  size_t free_from = 0;
+  for (const auto& [start, minus_size, id] : found) {
+    if (start < free_from) continue;
+    free_from = start - minus_size;
+    ids.push_back(id);
+    starts.push_back(start - (block.rfind('\n', start) + 1));
+  }
+  digest.Add(ids, starts);
+}
+
+void Run(const std::string& text_path, const std::string& words_path) {
+  const std::string text = ReadFile(text_path);
+  const std::vector<std::string> words = ReadLines(words_path);
+  const std::vector<std::string_view> blocks = CutAtLines(text, 256 << 10);
+  const Database database = Compile(words);
+  const unsigned threads = std::thread::hardware_concurrency();
+  std::vector<Scratch> scratches;
+  for (unsigned thread = 0; thread < threads; ++thread) {
+    hs_scratch_t* scratch = nullptr;
+    if (hs_alloc_scratch(database.get(), &scratch) != HS_SUCCESS)
+      throw std::runtime_error("no scratch");
+    scratches.emplace_back(scratch, hs_free_scratch);
+  }
+
+  std::vector<uint64_t> counts(blocks.size());
+  const double rate = MedianRate(text.size(), 7, [&] {
+    return TimeInParallel(threads, blocks.size(), [&](unsigned thread, size_t block) {
+      uint64_t count = 0;
+      Scan(database, scratches[thread], blocks[block], [&](unsigned, size_t) { ++count; });
+      counts[block] = count;
+    });
+  });
+  MatchDigest digest;
+  TimeInParallel(threads, blocks.size(), [&](unsigned thread, size_t block) {
+    DigestLeftmostLongest(database, scratches[thread], blocks[block], words, digest);
+  });
+  std::cout << R"({"rate": )" << rate << R"(, "threads": )" << threads << R"(, "version": ")"
+            << hs_version() << R"(", "digest": ")" << digest.ToString() << "\"}\n";
+}
+
+}  // namespace
+}  // namespace warpstring::bench
+
+int main(int argc, char** argv) {
+  if (argc != 3) {
+    std::cout << "usage: hyperscan-peer TEXT WORDS\n";
+    return argc == 2 && std::string_view(argv[1]) == "--help" ? 0 : 2;
+  }
+  try {
+    warpstring::bench::Run(argv[1], argv[2]);
+  } catch (const std::exception& error) {
+    std::cerr << "hyperscan-peer: " << error.what() << '\n';
+    return 1;
+  }
+  return 0;
+}
