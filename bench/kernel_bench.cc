@@ -1,8 +1,8 @@
 // Kernel rates, one JSON object a line.
 //
-// A rate is the input's bytes over the time between two CUDA events: one after the upload, and one
-// before the download. That takes in every launch and every wait of the operation. Each result is
-// compared with the CPU back end's.
+// The rows are uploaded once. Each run is then timed between two CUDA events, which take in every
+// launch and every wait of the operation, but not the download. The last run's result is compared
+// with the CPU back end's.
 
 #include <cuda_runtime_api.h>
 
@@ -16,79 +16,36 @@
 #include "kernels/device/cuda_status.h"
 #include "kernels/hash/hash.h"
 #include "kernels/pipeline/device_batch.h"
+#include "kernels/pipeline/split_lines.h"
 #include "kernels/pipeline/stage.h"
 #include "kernels/search/search.h"
 #include "kernels/transform/transform.h"
-#include "server/backend/cuda_backend.h"
-#include "server/backend/cuda_handles.h"
+#include "server/backend/cuda_lane.h"
 
 namespace warpstring::bench {
 namespace {
 
-constexpr int kRuns = 5;
+constexpr int kRuns = 7;
+// Enough for every run of one operation to have buffers of its own.
+constexpr int64_t kStandingBytes = int64_t{16} << 30;
 
 void Check(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(std::string(status.message()));
 }
 
-// Ends the timed runs of a step, which need not pay for a download.
-class Discard final : public Stage {
- public:
-  std::string Key() const override { return "discard"; }
-  absl::Span<const ColumnKind> layout() const override { return {}; }
-  void RunCpu(HostRows /*rows*/, Piece& /*piece*/) const override {}
-  void RunCuda(DeviceBatch& batch) const override {
-    batch.BeginDownload();
-    batch.Finish();
-  }
-};
+template <typename T>
+T Take(absl::StatusOr<T> result) {
+  Check(result.status());
+  return *std::move(result);
+}
+
+void Print(const nlohmann::json& line) { std::cout << line << '\n' << std::flush; }
 
 struct Work {
   std::string name;
-  std::vector<StepPtr> steps;
-  StagePtr stage;  // Null for a transform.
+  StepPtr step;  // One of these two is set.
+  StagePtr stage;
 };
-
-struct Layout {
-  std::string name;
-  Input input;
-};
-
-double CopyRate(size_t bytes) {
-  using DevicePointer = CudaOwner<void*, cudaFree>;
-  const auto allocate = [](void** pointer, size_t size) { return cudaMalloc(pointer, size); };
-  DevicePointer from;
-  DevicePointer to;
-  OwnedEvent start;
-  OwnedEvent end;
-  Check(CudaStatus(CreateOwned(from, allocate, bytes), "allocating"));
-  Check(CudaStatus(CreateOwned(to, allocate, bytes), "allocating"));
-  Check(CudaStatus(CreateOwned(start, cudaEventCreateWithFlags, 0), "creating an event"));
-  Check(CudaStatus(CreateOwned(end, cudaEventCreateWithFlags, 0), "creating an event"));
-  return MedianRate(bytes, 21, [&] {
-    cudaMemsetAsync(from.get(), 'a', bytes);
-    cudaEventRecord(start.get());
-    cudaMemcpyAsync(to.get(), from.get(), bytes, cudaMemcpyDeviceToDevice);
-    cudaEventRecord(end.get());
-    Check(CudaStatus(cudaEventSynchronize(end.get()), "copying"));
-    float milliseconds = 0;
-    Check(CudaStatus(cudaEventElapsedTime(&milliseconds, start.get(), end.get()), "timing"));
-    return milliseconds / 1e3;
-  });
-}
-
-// Returns the seconds of compute.
-double RunOnGpu(Backend& gpu, const Operation& operation, const Input& input, Columns& columns) {
-  Budget replies(kMaxBufferBytes);
-  ReplyQuota quota(kMaxBufferBytes, replies);
-  Piece piece = {.input = input, .quota = &quota};
-  StageTimes times;
-  Check(gpu.Run(0, operation, {&piece}, times));
-  Check(piece.outcome.status);
-  if (!piece.live()) throw std::runtime_error("the GPU declined the work");
-  columns = std::move(piece.outcome.columns);
-  return absl::ToDoubleSeconds(times.compute);
-}
 
 Columns RunOnCpu(const Operation& operation, const Input& input) {
   Budget replies(kMaxBufferBytes);
@@ -98,51 +55,130 @@ Columns RunOnCpu(const Operation& operation, const Input& input) {
   TimeInParallel(std::thread::hardware_concurrency(), pieces.size(),
                  [&](unsigned /*thread*/, size_t piece) { operation.RunCpu(pieces[piece]); });
   for (const Piece& piece : pieces) Check(piece.outcome.status);
-  return operation.Merge(absl::MakeSpan(pieces)).value();
+  return Take(operation.Merge(absl::MakeSpan(pieces)));
 }
 
-void Measure(Backend& gpu, const Work& work, const Layout& layout) {
-  const auto whole = MakePipeline(work.steps, work.stage ? work.stage : MakeRowsOutput());
-  const auto timed = work.stage ? whole : MakePipeline(work.steps, std::make_shared<Discard>());
-  Columns columns;
-  const double rate = MedianRate(layout.input.bytes(), kRuns,
-                                 [&] { return RunOnGpu(gpu, *timed, layout.input, columns); });
-  if (timed != whole) RunOnGpu(gpu, *whole, layout.input, columns);
-  if (columns != RunOnCpu(*whole, layout.input)) {
-    throw std::runtime_error(work.name + " on " + layout.name + " differs from the CPU's result");
+class Bench {
+ public:
+  Bench()
+      : memory_(Take(DeviceMemory::Create(0, 2 * kStandingBytes))),
+        lane_(Take(CudaLane::Create(
+            {.streams = 1, .batch_bytes = kStandingBytes, .max_device_bytes = 2 * kStandingBytes},
+            *memory_, tables_))) {}
+
+  void MeasureCopyAndSplit(const std::string& text) {
+    Workspace workspace(*lane_);
+    const int64_t bytes = std::ssize(text);
+    auto* from = workspace.Allocate<uint8_t>(bytes);
+    auto* to = workspace.Allocate<uint8_t>(bytes);
+    workspace.UploadTo(from, text.data(), bytes);
+    auto* stream = static_cast<cudaStream_t>(workspace.StreamForLaunch());
+    const auto copy = [&] {
+      Check(CudaStatus(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream),
+                       "copying"));
+      End(workspace);
+    };
+    const auto split = [&] {
+      SplitLines(from, {0, static_cast<int32_t>(bytes)}, workspace);
+      End(workspace);
+    };
+    cudaDeviceProp device = {};
+    Check(CudaStatus(cudaGetDeviceProperties(&device, 0), "describing the GPU"));
+    Print({{"work", "copy"},
+           {"device", device.name},
+           {"bytes", bytes},
+           {"rate", Rate(bytes, workspace, copy)}});
+    Print({{"work", "find lines"}, {"bytes", bytes}, {"rate", Rate(bytes, workspace, split)}});
+    lane_->EndBatch();
   }
-  nlohmann::json line = {{"work", work.name}, {"layout", layout.name}, {"rate", rate}};
-  if (work.name.starts_with("search")) {
-    MatchDigest digest;
-    digest.Add(Values<uint32_t>(columns[kSearchPatternIds]),
-               Values<uint32_t>(columns[kSearchStarts]));
-    line["digest"] = digest.ToString();
+
+  void Measure(const Work& work, const std::string& layout, const Input& input) {
+    Budget replies(kMaxBufferBytes);
+    ReplyQuota quota(kMaxBufferBytes, replies);
+    Piece piece = {.input = input, .quota = &quota};
+    Piece* const pieces[] = {&piece};
+    Workspace workspace(*lane_);
+    const DeviceBatch uploaded(pieces, workspace);
+    const StagePtr stage = work.stage ? work.stage : MakeRowsOutput();
+    int runs_left = kRuns + 1;
+    const double rate = Rate(input.bytes(), workspace, [&] {
+      piece.outcome.row_count = uploaded.rows().count;
+      piece.outcome.columns.resize(stage->layout().size());
+      DeviceBatch batch = uploaded;  // Without the indexes that earlier runs built.
+      if (work.step) work.step->RunCuda(batch);
+      // Only the last run of a step pays for a download.
+      if (--runs_left == 0 || work.stage) {
+        stage->RunCuda(batch);
+      } else {
+        End(workspace);
+      }
+      if (runs_left > 0) piece.Reset();
+    });
+    lane_->EndBatch();
+
+    const Columns& columns = piece.outcome.columns;
+    const auto operation = MakePipeline(std::vector<StepPtr>(work.step ? 1 : 0, work.step), stage);
+    if (columns != RunOnCpu(*operation, input)) {
+      throw std::runtime_error(work.name + " on " + layout + " differs from the CPU's result");
+    }
+    nlohmann::json line = {
+        {"work", work.name}, {"layout", layout}, {"bytes", input.bytes()}, {"rate", rate}};
+    if (work.name.starts_with("search")) {
+      MatchDigest digest;
+      digest.Add(Values<uint32_t>(columns[kSearchPatternIds]),
+                 Values<uint32_t>(columns[kSearchStarts]));
+      line["digest"] = digest.ToString();
+    }
+    Print(line);
   }
-  std::cout << line << '\n' << std::flush;
-}
+
+ private:
+  static void End(Workspace& workspace) {
+    workspace.Mark(Milestone::kComputed);
+    workspace.Mark(Milestone::kDownloaded);
+    workspace.Wait();
+  }
+
+  // `run` passes the last two milestones.
+  template <typename Run>
+  double Rate(int64_t bytes, Workspace& workspace, const Run& run) {
+    return MedianRate(bytes, kRuns, [&] {
+      workspace.Mark(Milestone::kStart);
+      workspace.Wait();
+      workspace.Mark(Milestone::kUploaded);
+      run();
+      Check(workspace.status());
+      StageTimes times;
+      Check(lane_->ReadTimes(times));
+      return absl::ToDoubleSeconds(times.compute);
+    });
+  }
+
+  std::unique_ptr<DeviceMemory> memory_;
+  TableCache tables_;
+  std::unique_ptr<CudaLane> lane_;
+};
 
 std::vector<Work> AllWork(const std::string& patterns_folder) {
   std::string table(256, 0);
   std::iota(table.rbegin(), table.rend(), 0);
-  std::vector<Work> work = {{"add_bytes", {MakeAddBytes(1)}},
-                            {"translate", {MakeTranslate(table).value()}},
-                            {"upper", {MakeAsciiUpper()}},
-                            {"shift_bits", {MakeShiftBits(13)}},
-                            {"rotate_bits", {MakeRotateBits(13)}},
-                            // Every line has a byte, and a move costs the same whatever its count.
-                            {"move_bits", {MakeMoveBits(3, 5, -3).value()}},
-                            {"encode", {MakeHexEncode()}},
-                            {"hash xxh3", {}, MakeRowHash(HashAlgorithm::kXxh3, 0).value()},
-                            {"hash murmur3", {}, MakeRowHash(HashAlgorithm::kMurmur3, 0).value()}};
+  std::vector<Work> work = {
+      {"add_bytes", MakeAddBytes(1)},
+      {"translate", Take(MakeTranslate(table))},
+      {"upper", MakeAsciiUpper()},
+      {"shift_bits", MakeShiftBits(13)},
+      {"rotate_bits", MakeRotateBits(13)},
+      // The shortest line has one byte, and a move costs the same whatever its count.
+      {"move_bits", Take(MakeMoveBits(3, 5, -3))},
+      {"encode", MakeHexEncode()},
+      {"hash xxh3", nullptr, Take(MakeRowHash(HashAlgorithm::kXxh3, 0))},
+      {"hash murmur3", nullptr, Take(MakeRowHash(HashAlgorithm::kMurmur3, 0))}};
   for (const std::string name : {"words-100", "words-10k", "words-100k"}) {
     const auto words =
         ReadLines(std::string(patterns_folder).append("/").append(name).append(".txt"));
     const std::vector<std::string_view> literals(words.begin(), words.end());
-    work.push_back(
-        {"search " + name,
-         {},
-         MakeLiteralSearch(CompileLiterals(literals, MatchKind::kLeftmostLongest).value(),
-                           Report::kMatches)});
+    const auto set = Take(CompileLiterals(literals, MatchKind::kLeftmostLongest));
+    work.push_back({"search " + name, nullptr, MakeLiteralSearch(set, Report::kMatches)});
   }
   return work;
 }
@@ -151,26 +187,19 @@ std::vector<Work> AllWork(const std::string& patterns_folder) {
 void Run(const std::string& text_path, const std::string& patterns_folder,
          const std::vector<std::string>& only) {
   const std::string text = ReadFile(text_path);
-  const Input lines = Input::FromLines(text);
-  const Columns split = HostRows(lines).TakeColumns();
-  const Layout layouts[] = {
-      {"1 KiB rows", Input::FromFixed({text.data(), text.size() / 1024 * 1024}, 1024).value()},
-      {"split lines", Input::FromOffsets(split[kTransformData], split[kTransformOffsets]).value()},
-      {"raw lines", lines}};
-
-  auto gpu = MakeCudaBackend({.streams = 1, .batch_bytes = std::ssize(text)});
-  Check(gpu.status());
-  std::cout << nlohmann::json{{"work", "copy"},
-                              {"device", (*gpu)->device().value_or(DeviceInfo()).name},
-                              {"rate", CopyRate(text.size())}}
-            << '\n';
+  const Columns lines = HostRows(Input::FromLines(text)).TakeColumns();
+  const std::pair<std::string, Input> layouts[] = {
+      {"1 KiB rows", Take(Input::FromFixed({text.data(), text.size() / 1024 * 1024}, 1024))},
+      {"lines", Take(Input::FromOffsets(lines[kTransformData], lines[kTransformOffsets]))}};
+  Bench bench;
+  bench.MeasureCopyAndSplit(text);
   for (const Work& work : AllWork(patterns_folder)) {
-    for (const Layout& layout : layouts) {
-      const std::string name = work.name + "/" + layout.name;
+    for (const auto& [layout, input] : layouts) {
+      const std::string name = work.name + "/" + layout;
       const auto picks = [&](const std::string& word) {
         return name.find(word) != std::string::npos;
       };
-      if (only.empty() || std::ranges::any_of(only, picks)) Measure(**gpu, work, layout);
+      if (only.empty() || std::ranges::any_of(only, picks)) bench.Measure(work, layout, input);
     }
   }
 }

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,9 +23,26 @@ from typing import Any
 
 TEXT_BYTES = 256 << 20
 WORD_LISTS = ("words-100", "words-10k", "words-100k")
-LAYOUTS = ("1 KiB rows", "split lines", "raw lines")
+
+STARTED = re.compile(r"serving gRPC on (\S+)\n.*serving metrics on (\S+)\n")
 
 Record = dict[str, Any]
+
+
+@dataclass
+class Server:
+    address: str
+    metrics_address: str
+
+    def requests_per_batch(self) -> float:
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://{self.metrics_address}/metrics") as reply:
+            page = reply.read().decode()
+        requests, batches = (
+            sum(map(float, re.findall(rf"warpstring_batch_requests_{part}\S* (\S+)", page)))
+            for part in ("sum", "count")
+        )
+        return requests / batches
 
 
 @dataclass
@@ -65,18 +83,18 @@ class Bench:
                 row_bytes += len(block) - block.count(b"\n") - block.count(b"\r\n")
 
     @contextlib.contextmanager
-    def server(self, backend: str) -> Iterator[str]:
-        """Runs a server with default settings, and gives its address."""
+    def server(self, backend: str) -> Iterator[Server]:
+        """Runs a server with default settings."""
         log = self.scratch / "server.log"
         command: list[Path | str] = [self.programs / "warpstring-server", f"--backend={backend}"]
         command += ["--listen=127.0.0.1:0", "--metrics-listen=127.0.0.1:0"]
         with log.open("w") as stderr, subprocess.Popen(command, stderr=stderr) as process:
             try:
-                while not (found := re.search(r"serving gRPC on (\S+)\n", log.read_text())):
+                while not (found := STARTED.search(log.read_text())):
                     if process.poll() is not None:
                         sys.exit(log.read_text())
                     time.sleep(0.05)
-                yield found[1]
+                yield Server(found[1], found[2])
             finally:
                 process.terminate()
 
@@ -93,23 +111,30 @@ def check_digest(what: str, record: Record, peer: Record) -> None:
 
 
 def measure_kernels(bench: Bench, peers: dict[str, Record]) -> None:
-    copy, *records = bench.run("kernel-bench", bench.text, bench.data / "patterns")
-    print(f"Kernels on {copy['device']}, GB/s. A device-to-device copy: {copy['rate']:,.0f}.\n")
+    copy, split, *records = bench.run("kernel-bench", bench.text, bench.data / "patterns")
+    print(f"Kernels on {copy['device']}, GB/s.", end=" ")
+    print(f"A device-to-device copy: {copy['rate']:,.0f}. Finding lines: {split['rate']:,.0f}.\n")
     rows: dict[str, list[str]] = {}
     for record in records:
         work, rate = record["work"], record["rate"]
-        if "digest" in record and record["layout"] != LAYOUTS[0]:
-            check_digest(work, record, peers[work.split()[1]])
-        rows.setdefault(work, [work]).append(f"{rate:,.0f} ({rate / copy['rate']:.0%})")
-    print_table(["Work", *LAYOUTS], list(rows.values()))
+        row = rows.setdefault(work, [work])
+        row.append(f"{rate:,.0f} ({rate / copy['rate']:.0%})")
+        if record["layout"] == "lines":
+            nanoseconds = record["bytes"] / rate + split["bytes"] / split["rate"]
+            row.append(f"{split['bytes'] / nanoseconds:,.0f}")
+            if "digest" in record:
+                check_digest(work, record, peers[work.split()[1]])
+    print_table(["Work", "1 KiB rows", "Lines", "Lines, with finding them"], list(rows.values()))
 
 
 def measure_grpc(bench: Bench, peers: dict[str, Record], backends: list[str]) -> None:
     rows = {name: [name] for name in WORD_LISTS}
     for backend in backends:
-        with bench.server(backend) as address:
+        with bench.server(backend) as server:
             for name in WORD_LISTS:
-                (record,) = bench.run("grpc-bench", address, bench.text, bench.words(name))
+                (record,) = bench.run(
+                    "grpc-bench", server.address, bench.text, bench.words(name), "2000000", "32"
+                )
                 check_digest(f"{name} on {backend}", record, peers[name])
                 rows[name].append(f"{record['rate']:.1f}")
     peer = peers[WORD_LISTS[0]]
@@ -120,14 +145,29 @@ def measure_grpc(bench: Bench, peers: dict[str, Record], backends: list[str]) ->
     )
 
 
+def measure_small_calls(bench: Bench, backends: list[str]) -> None:
+    small, words = bench.scratch / "small", bench.words("words-10k")
+    with bench.text.open("rb") as text:
+        small.write_bytes(text.read(8 << 20) + text.readline())
+    (peer,) = bench.run("hyperscan-peer", small, words)
+    rows = []
+    for backend in backends:
+        with bench.server(backend) as server:
+            (record,) = bench.run("grpc-bench", server.address, small, words, "1024", "64")
+            check_digest(f"small calls on {backend}", record, peer)
+            rows.append([backend, f"{record['calls']:,.0f}", f"{server.requests_per_batch():.1f}"])
+    print("64 clients, each searching 1 KiB of its own at a time for words-10k.\n")
+    print_table(["Back end", "Calls a second", "Requests a batch"], rows)
+
+
 def compare_with_grep(bench: Bench, backend: str) -> None:
     """Times the command and grep on four copies of the text, and compares what they print."""
     large = bench.scratch / "large"
     large.write_bytes(bench.text.read_bytes() * 4)
     arguments: list[Path | str] = ["-F", "-f", bench.words("words-10k"), large]
     rows = []
-    with bench.server(backend) as address:
-        environment = os.environ | {"LC_ALL": "C", "WARPSTRING_SERVER": address}
+    with bench.server(backend) as server:
+        environment = os.environ | {"LC_ALL": "C", "WARPSTRING_SERVER": server.address}
         commands: dict[str, list[Path | str]] = {
             "warpstring": [bench.programs / "warpstring", "search"],
             "grep": ["grep"],
@@ -145,7 +185,7 @@ def compare_with_grep(bench: Bench, backend: str) -> None:
 
 
 def main() -> None:
-    parts = ("kernels", "grpc", "grep")
+    parts = ("kernels", "grpc", "small", "grep")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -172,12 +212,14 @@ def main() -> None:
         bench.write_text()
         peers = {
             name: bench.run("hyperscan-peer", bench.text, bench.words(name))[0]
-            for name in (WORD_LISTS if chosen - {"grep"} else ())
+            for name in (WORD_LISTS if chosen & {"kernels", "grpc"} else ())
         }
         if "kernels" in chosen:
             measure_kernels(bench, peers)
         if "grpc" in chosen:
             measure_grpc(bench, peers, backends)
+        if "small" in chosen:
+            measure_small_calls(bench, backends)
         if "grep" in chosen:
             compare_with_grep(bench, backends[0])
 

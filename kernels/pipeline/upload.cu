@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <array>
 #include <string_view>
 
 #include "kernels/device/launch.cuh"
@@ -19,15 +19,15 @@ class Appender {
 
   void Append(std::string_view bytes) {
     if (workspace_.ok()) workspace_.UploadTo(data_ + size_, bytes.data(), std::ssize(bytes));
-    size_ += static_cast<int32_t>(bytes.size());
+    size_ += std::ssize(bytes);
   }
 
   const uint8_t* data() const { return data_; }
-  int32_t size() const { return size_; }
+  int32_t size() const { return static_cast<int32_t>(size_); }
 
  private:
   uint8_t* data_;
-  int32_t size_ = 0;
+  int64_t size_ = 0;
   Workspace& workspace_;
 };
 
@@ -63,21 +63,45 @@ UploadedRows UploadFixed(absl::Span<Piece* const> pieces, int64_t bytes, Workspa
   return uploaded;
 }
 
+// Made a few at a time, so that they go from the cache straight to the pinned buffer.
+const int32_t* UploadOffsets(absl::Span<Piece* const> pieces, int32_t count, Workspace& workspace) {
+  Appender offsets((int64_t{count} + 1) * sizeof(int32_t), workspace);
+  std::array<int32_t, TileSize(1024, 3)> pending;
+  size_t size = 0;
+  const auto flush = [&] {
+    offsets.Append({reinterpret_cast<const char*>(pending.data()), size * sizeof(int32_t)});
+    size = 0;
+  };
+  int32_t end = pending[size++] = 0;
+  for (const Piece* piece : pieces) {
+    piece->input.ForEachRow([&](std::string_view row) {
+      if (size == pending.size()) flush();
+      pending[size++] = end += static_cast<int32_t>(row.size());
+    });
+  }
+  flush();
+  return reinterpret_cast<const int32_t*>(offsets.data());
+}
+
 UploadedRows UploadAnyForms(absl::Span<Piece* const> pieces, int64_t bytes, Workspace& workspace) {
   Appender data(bytes, workspace);
   UploadedRows uploaded = {.piece_rows = {0}, .piece_bytes = {0}};
-  std::vector<int32_t> offsets = {0};
+  int32_t count = 0;
   for (const Piece* piece : pieces) {
     const Input& input = piece->input;
-    if (input.contiguous()) data.Append(input.data());
-    input.ForEachRow([&](std::string_view row) {
-      if (!input.contiguous()) data.Append(row);
-      offsets.push_back(offsets.back() + static_cast<int32_t>(row.size()));
-    });
-    uploaded.piece_rows.push_back(static_cast<int32_t>(offsets.size()) - 1);
+    if (input.contiguous()) {
+      data.Append(input.data());
+      count += static_cast<int32_t>(input.CountRows());
+    } else {
+      input.ForEachRow([&](std::string_view row) {
+        data.Append(row);
+        ++count;
+      });
+    }
+    uploaded.piece_rows.push_back(count);
     uploaded.piece_bytes.push_back(data.size());
   }
-  uploaded.rows = {data.data(), workspace.Upload(offsets), uploaded.piece_rows.back(), data.size()};
+  uploaded.rows = {data.data(), UploadOffsets(pieces, count, workspace), count, data.size()};
   workspace.Mark(Milestone::kUploaded);
   return uploaded;
 }

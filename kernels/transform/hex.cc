@@ -63,7 +63,7 @@ absl::Status HexDecodeStep::Explain(uint8_t cause) const {
   return InvalidArgument(
       std::string(cause == kBadDigit ? "decode: the row holds a byte that is no hexadecimal digit"
                                      : "decode: the row has an odd number of hexadecimal digits") +
-          " (keep_invalid would leave such rows as they are)",
+          " (the step can be told to keep invalid rows)",
       {.reason = "BAD_ENCODING"});
 }
 

@@ -10,7 +10,9 @@
 namespace warpstring {
 
 struct CudaOptions {
-  int streams = 8;
+  // On an H100, 2 to 8 streams and batches of 4 or 16 MiB carry the same load through gRPC. More
+  // streams make each batch slower, as their threads contend for the driver.
+  int streams = 4;
   int64_t batch_bytes = int64_t{4} << 20;
   int64_t max_device_bytes = 0;  // 0 means half of the memory that is free at the start.
   // Each stream keeps this many times batch_bytes on the device, which serves an ordinary batch

@@ -45,6 +45,7 @@ class Batcher {
 
   std::vector<Task> TakeAll();
 
+  void set_max_delay(absl::Duration max_delay) { max_delay_ = max_delay; }
   bool empty() const { return groups_.empty(); }
 
  private:

@@ -162,7 +162,12 @@ class Scheduler::Impl {
     UnlockAndAnswer(lock);
   }
 
-  void Drain() { draining_ = true; }
+  void Drain() {
+    draining_ = true;
+    const std::lock_guard lock(mutex_);
+    ForEachRoute([](Route& route) { route.batcher.set_max_delay(absl::ZeroDuration()); });
+    WakeAll();
+  }
 
   void Tick() {
     Lock lock(mutex_);

@@ -62,7 +62,8 @@ class Scheduler {
   // piece, and is answered as soon as its running pieces end.
   void Submit(Job job, Done done);
 
-  // Makes Admit refuse from now on. Admitted requests may still be submitted, and all jobs finish.
+  // Makes Admit refuse from now on. Admitted requests may still be submitted, and all jobs finish,
+  // no longer waiting for company.
   void Drain();
 
   // Acts on the clock's present time. The scheduler does so by itself as real time passes; whoever

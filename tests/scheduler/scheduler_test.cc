@@ -280,6 +280,13 @@ TEST_F(SchedulerTest, DrainRefusesNewWorkAndFinishesTheRest) {
   EXPECT_EQ(block.Text() + waiting.Text(), "BLOCKA");
 }
 
+TEST_F(SchedulerTest, DrainEndsTheBatchDelay) {
+  Start({.max_batch_delay = kLong});
+  Call call(*scheduler_, "a", Upper());
+  scheduler_->Drain();
+  EXPECT_EQ(call.Text(), "A");
+}
+
 TEST_F(SchedulerTest, DestructionAnswersWaitingJobs) {
   Start({.max_batch_delay = kLong});
   Call call(*scheduler_, "a", Upper());
