@@ -7,6 +7,7 @@ ARG RUNTIME_IMAGE=docker.io/library/debian:12-slim
 
 FROM ${BUILD_IMAGE} AS build
 USER root
+SHELL ["/bin/bash", "-c"]
 ENV MAMBA_ROOT_PREFIX=/opt/mamba
 WORKDIR /src
 
