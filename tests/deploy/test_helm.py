@@ -6,6 +6,7 @@ import re
 
 import pytest
 import yaml
+from api import pb
 from packaging_chart import CHART, SECURE, Release, helm
 from packaging_cluster import NAMESPACE, start_cluster
 from packaging_tools import ROOT, attempt, run
@@ -100,6 +101,7 @@ REFUSED = [
     ({"patterns.sets": {"a": {"literals": ["a"]}}, "patterns.configMap": "b"}, "not both"),
     ({"patterns.sets": {"a": {"literal": ["a"]}}}, "'literal' not allowed"),
     ({"patterns.sets": {"a": {"literals": [404]}}}, "/patterns/sets/a/literals/0"),
+    ({"patterns.sets": {"a": {"literals": ["a"], "labels": ["b", "c"]}}}, "one label for each"),
     ({"patterns.sets": {"a/b": {"literals": ["a"]}}}, "a/b"),
     ({"gpu.enabled": False, "server.backend": "cuda"}, "needs gpu.enabled"),
     ({"server.backend": "cpu"}, "leave a GPU idle"),
@@ -206,6 +208,14 @@ def test_the_bounds_on_sizes_are_the_servers(bin_dir):
     for flag in huge:
         (bounds,) = re.findall(rf"{flag} must be (from .*)", refusal)
         assert bounds in attempt(bin_dir / "warpstring-server", f"--{flag}=2TiB").stderr
+
+
+def test_the_schema_of_a_pattern_set_is_the_apis():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    sets = schema["properties"]["patterns"]["properties"]["sets"]
+    fields = sets["additionalProperties"]["properties"]
+    assert set(fields) == set(pb.Patterns.DESCRIPTOR.fields_by_name) - {"id", "name"}
+    assert fields["match_kind"]["enum"] == pb.MatchKind.keys()[1:]
 
 
 def test_lint():

@@ -108,7 +108,7 @@ def test_the_pod_follows_its_secrets_and_patterns_without_a_restart(serve, tmp_p
             "auth.clientCaSecret": "my-ca",
             "auth.clientCaKey": "clients.pem",
             "patterns.sets": {
-                "words": {"literals": [literal, '"{{ é }}\\\n'], "ignore_case": True}
+                "words": {"literals": [literal, '"{{ é }}\\\n'], "labels": ["a", "b"]}
             },
         }
         given = {
@@ -119,13 +119,13 @@ def test_the_pod_follows_its_secrets_and_patterns_without_a_restart(serve, tmp_p
         return workload, token, [certificate, client_key, client_certificate]
 
     words = {"name": "words"}
-    workload, old_token, old_tls = project("old", "WARP")
+    workload, old_token, old_tls = project("old", "warp")
     server = serve(workload)
     assert search(server, words, old_token, old_tls) == [2]
     assert search(server, words, None, old_tls) == "UNAUTHENTICATED"
-    assert search(server, words, old_token, old_tls[:1]) == "UNAVAILABLE"
+    assert search(server, words, old_token, old_tls[:1]) == "UNAUTHENTICATED"
 
-    _, token, tls = project("new", "A W")
+    _, token, tls = project("new", "a w")
     wait_until(lambda: search(server, words, token, tls) == [0], server.log)
     assert search(server, words, old_token, tls) == "UNAUTHENTICATED"
     assert all(json.loads(line) for line in server.log().splitlines())

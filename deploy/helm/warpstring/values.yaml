@@ -48,7 +48,7 @@ tls:
 
 # Pattern sets that clients pick by name. A change needs no restart.
 patterns:
-  # NAME: a Patterns message, such as `secrets: {regexes: ["AKIA[0-9A-Z]{16}"]}`.
+  # NAME: a Patterns message, such as `outages: {literals: [timed out, connection refused]}`.
   sets: {}
   # Or a ConfigMap of yours, with entries NAME.json.
   configMap: ""

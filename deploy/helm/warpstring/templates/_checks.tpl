@@ -45,6 +45,11 @@
 {{- if and .Values.patterns.sets .Values.patterns.configMap -}}
 {{- $problems = append $problems "set patterns.sets or patterns.configMap, not both" -}}
 {{- end -}}
+{{- range $name, $set := .Values.patterns.sets -}}
+{{- if and $set.labels (ne (len $set.labels) (len (or $set.literals $set.binary_literals list))) -}}
+{{- $problems = append $problems (printf "patterns.sets.%s needs one label for each pattern, or none" $name) -}}
+{{- end -}}
+{{- end -}}
 {{- if and (eq $server.backend "cuda") (not .Values.gpu.enabled) -}}
 {{- $problems = append $problems "server.backend cuda needs gpu.enabled" -}}
 {{- end -}}
