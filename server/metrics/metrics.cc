@@ -5,12 +5,17 @@
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
+#include <unistd.h>
 
 #include <array>
+#include <ctime>
 #include <deque>
+#include <fstream>
 #include <map>
 #include <utility>
 #include <vector>
+
+#include "absl/time/clock.h"
 
 namespace warpstring {
 namespace {
@@ -161,6 +166,36 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Gauges& gauges,
   add("cuda_streams", "CUDA streams in the pool.", gpu.streams, device);
   add("cuda_streams_busy", "CUDA streams that are running a batch.", gpu.busy_streams, device);
   add("device_memory_bytes", "GPU memory that the server holds.", gpu.info.used_bytes, device);
+  add("device_memory_limit_bytes", "GPU memory that the server may hold.", gpu.info.max_bytes,
+      device);
+  return registry.Collect();
+}
+
+// Empty where /proc is not mounted.
+std::optional<int64_t> ResidentBytes() {
+  int64_t mapped_pages = 0;
+  int64_t resident_pages = 0;
+  if (!(std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages)) return std::nullopt;
+  return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
+// What other languages' Prometheus clients export by themselves.
+std::vector<prometheus::MetricFamily> CollectProcess(absl::Time start) {
+  Registry registry;
+  const auto add = [&](auto builder, const std::string& name, const std::string& help,
+                       double value) {
+    builder.Name(kPrefix + name).Help(help).Register(registry).Add({}).Increment(value);
+  };
+  add(prometheus::BuildGauge(), "process_start_time_seconds",
+      "When the server started, in Unix time.", absl::ToDoubleSeconds(start - absl::UnixEpoch()));
+  if (timespec used = {}; clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0) {
+    add(prometheus::BuildCounter(), "process_cpu_seconds_total", "User and system CPU time.",
+        absl::ToDoubleSeconds(absl::DurationFromTimespec(used)));
+  }
+  if (const std::optional<int64_t> bytes = ResidentBytes()) {
+    add(prometheus::BuildGauge(), "process_resident_memory_bytes", "Host memory in use.",
+        static_cast<double>(*bytes));
+  }
   return registry.Collect();
 }
 
@@ -172,6 +207,7 @@ struct Metrics::Series {
   }
 
   std::string version;
+  absl::Time start = absl::Now();
   Families families;
   std::deque<MethodSeries> methods;
   Histogram& upload = Stage("upload");
@@ -217,6 +253,7 @@ void Metrics::OnCompile(absl::Duration time) { Observe(series_->compile_duration
 std::string Metrics::Render(const Gauges& gauges) const {
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(CollectGauges(gauges, series_->version)) +
+         serializer.Serialize(CollectProcess(series_->start)) +
          serializer.Serialize(series_->families.registry.Collect());
 }
 
