@@ -1,20 +1,26 @@
 # warpstring_client: the library. Its public headers are those in include/.
 add_library(warpstring_client STATIC
+  lib/access.cc
+  lib/channel_pool.cc
   lib/client.cc
+  lib/credentials.cc
   lib/error_detail.cc
+  lib/explain.cc
   lib/rows.cc
+  lib/targets.cc
   lib/transport.cc)
 target_include_directories(warpstring_client PUBLIC include)
 target_compile_features(warpstring_client PUBLIC cxx_std_20)
 target_link_libraries(warpstring_client
   PUBLIC warpstring_proto absl::status absl::statusor absl::time
-  PRIVATE warpstring_options absl::cord absl::strings Threads::Threads)
+  PRIVATE warpstring_options absl::cord absl::strings OpenSSL::Crypto Threads::Threads)
 
 # warpstring_cli: all of the command but main, so that tests can link it.
 add_library(warpstring_cli STATIC
   cli/arguments.cc
   cli/chunk.cc
   cli/chunk_reader.cc
+  cli/connection.cc
   cli/hash_command.cc
   cli/json.cc
   cli/numbers.cc

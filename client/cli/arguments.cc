@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "client/cli/json.h"
 
 namespace warpstring::cli {
 namespace {
@@ -46,11 +47,14 @@ Example:
 
 constexpr Help kSearchHelp = {
     .summary = "Print lines that hold a pattern, as grep -F does",
-    .usage = "warpstring search -F [OPTIONS] (PATTERN | -e PATTERN... | -f FILE...) [FILE]...",
+    .usage =
+        "warpstring search -F [OPTIONS] (PATTERN | -e PATTERN... | -f FILE...) [FILE]...\n"
+        "       warpstring search --set NAME [OPTIONS] [FILE]...",
     .footer = R"(Exit status: 0 if a line was selected, 1 if none was, 2 on error.
 
 Examples:
   warpstring search -Fn -e timeout -e refused server.log
+  warpstring search --set secrets -o server.log
   tail -f server.log | warpstring search -F -f words.txt)",
 };
 
@@ -69,7 +73,7 @@ constexpr Help kWindowsHelp = {
 };
 
 constexpr Help kInfoHelp = {
-    .summary = "Show the server's version, devices and limits",
+    .summary = "Show the server's version, devices, limits and pattern sets",
     .usage = "warpstring info [OPTIONS]",
     .footer = R"(Example:
   warpstring info --server 127.0.0.1:50051 --json)",
@@ -140,12 +144,32 @@ CLI::Option* AddRepeated(CLI::App& app, const std::string& name, const std::stri
   return AddList(app, name, values, help)->type_name(value_name)->allow_extra_args(false);
 }
 
+void AddAccessOptions(CLI::App& app, AccessFlags& flags) {
+  const auto add = [&app](const char* name, const char* value_name,
+                          std::optional<std::string>& value, const char* help) {
+    AddValue(app, name, value_name, value, help)->group("Access");
+  };
+  app.add_flag_callback(
+         "--tls", [&flags] { flags.tls = true; }, "Use TLS; each --tls-* implies it")
+      ->disable_flag_override()
+      ->group("Access");
+  add("--tls-ca", "FILE", flags.tls_ca, "The CAs to trust (default: the system's)");
+  add("--tls-cert", "FILE", flags.tls_cert, "This client's certificate");
+  add("--tls-key", "FILE", flags.tls_key, "Its private key");
+  add("--tls-server-name", "NAME", flags.tls_server_name,
+      "The name in the server's certificate (default: its host)");
+  add("--token-file", "FILE", flags.token_file,
+      "A file with a bearer token (default: the token in $WARPSTRING_TOKEN)");
+}
+
 void AddCommonOptions(CLI::App& app, Arguments& arguments) {
   AddValue(app, "--server", "ADDRESS", arguments.server,
-           "host:port or unix:PATH (default: $WARPSTRING_SERVER, or 127.0.0.1:50051)");
+           "host:port or unix:PATH, or a list with commas (default: $WARPSTRING_SERVER, or "
+           "127.0.0.1:50051)");
   AddValue(app, "--timeout", "TIME", arguments.timeout,
            "Limit for each call: seconds, or 500ms, or 0 for none (default: 60)");
   app.add_flag_callback("--json", [&arguments] { arguments.json = true; }, "Write JSON Lines");
+  AddAccessOptions(app, arguments.access);
 }
 
 CLI::App& AddCommand(CLI::App& app, Command command, const std::string& name, const Help& help,
@@ -180,10 +204,13 @@ void AddTransform(CLI::App& app, Arguments& arguments) {
 CLI::App& AddSearch(CLI::App& app, Arguments& arguments) {
   CLI::App& search = AddCommand(app, Command::kSearch, "search", kSearchHelp, arguments);
   SearchFlags& flags = arguments.search;
-  search.add_flag("-F,--fixed-strings", flags.fixed_strings, "Patterns are plain text (required)");
+  search.add_flag("-F,--fixed-strings", flags.fixed_strings,
+                  "Patterns are plain text (required without --set)");
   AddRepeated(search, "-e,--regexp", "PATTERN", arguments.patterns, "A pattern; may repeat");
   AddRepeated(search, "-f,--file", "FILE", arguments.pattern_files,
               "A file with a pattern on each line; may repeat");
+  AddValue(search, "--set", "NAME", arguments.set_name,
+           "A pattern set on the server; warpstring info lists them");
   search.add_flag("-v,--invert-match", flags.invert, "Select the lines that hold no pattern");
   search.add_flag("-c,--count", flags.count, "Print each file's number of selected lines");
   search.add_flag("-o,--only-matching", flags.only_matching, "Print each match, not its line");
@@ -220,9 +247,16 @@ void AddWindows(CLI::App& app, Arguments& arguments) {
 
 // Applies grep's rules: the first word may be the pattern, and the last of -h and -H counts.
 absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
-  if (arguments.patterns.empty() && arguments.pattern_files.empty()) {
+  const bool has_patterns = !arguments.patterns.empty() || !arguments.pattern_files.empty();
+  if (arguments.set_name.has_value()) {
+    if (has_patterns) return absl::InvalidArgumentError("--set cannot go with -e or -f");
+    if (arguments.set_name->empty() || !IsUtf8(*arguments.set_name)) {
+      return absl::InvalidArgumentError("--set needs a name; `warpstring info` lists them");
+    }
+  } else if (!has_patterns) {
     if (arguments.files.empty()) {
-      return absl::InvalidArgumentError("search needs a pattern, -e PATTERN or -f FILE");
+      return absl::InvalidArgumentError(
+          "search needs a pattern, -e PATTERN, -f FILE or --set NAME");
     }
     arguments.patterns.push_back(arguments.files.front());
     arguments.files.erase(arguments.files.begin());
@@ -233,6 +267,13 @@ absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
     if (option->check_lname("no-filename")) arguments.search.with_filename = false;
   }
   return absl::OkStatus();
+}
+
+// An option's value is left out, as it may be a secret.
+std::string Unknown(const std::string& word) {
+  const std::string name = word.starts_with("--") ? word.substr(0, word.find('=')) : word;
+  return "unknown argument '" + name + "'" +
+         (name == "--token" ? ": use WARPSTRING_TOKEN or --token-file" : "");
 }
 
 absl::Status UsageError(const CLI::App& app, const std::string& cause) {
@@ -269,7 +310,7 @@ absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) 
     app.exit(request, help);
     return Arguments{.help = help.str()};
   } catch (const CLI::ExtrasError&) {
-    return UsageError(app, "unknown argument '" + Unshield(app.remaining(true).at(0)) + "'");
+    return UsageError(app, Unknown(Unshield(app.remaining(true).at(0))));
   } catch (const CLI::ParseError& error) {
     return UsageError(app, error.what());
   }

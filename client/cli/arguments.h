@@ -23,6 +23,16 @@ struct SearchFlags {
   bool with_filename = false;
 };
 
+// Unset where the flag was not given, so that its variable counts.
+struct AccessFlags {
+  bool tls = false;
+  std::optional<std::string> tls_ca;
+  std::optional<std::string> tls_cert;
+  std::optional<std::string> tls_key;
+  std::optional<std::string> tls_server_name;
+  std::optional<std::string> token_file;
+};
+
 // The command line, with each value exactly as it was typed. The commands interpret them.
 struct Arguments {
   Command command = Command::kHelp;
@@ -30,6 +40,7 @@ struct Arguments {
 
   std::string server;  // Empty for the library's default.
   std::string timeout = "60";
+  AccessFlags access;
   bool json = false;
 
   std::vector<std::string> files;  // Never empty: no files means "-".
@@ -38,6 +49,7 @@ struct Arguments {
   SearchFlags search;
   std::vector<std::string> patterns;
   std::vector<std::string> pattern_files;
+  std::optional<std::string> set_name;
 
   std::string algorithm = "xxh3-64";
   std::string seed = "0";

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,9 @@ void KeepFreedMemory() {
 #endif
 }
 
+// gRPC would log each failed handshake beside our own message, unless the user asks for that.
+void SilenceGrpc() { setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0); }
+
 absl::StatusOr<int> Run(const std::vector<std::string>& words, Output& output) {
   const absl::StatusOr<Arguments> arguments = ParseArguments(words);
   if (!arguments.ok()) return arguments.status();
@@ -59,6 +63,7 @@ absl::StatusOr<int> Run(const std::vector<std::string>& words, Output& output) {
 int Main(const std::vector<std::string>& words) {
   ReserveStandardStreams();
   KeepFreedMemory();
+  SilenceGrpc();
   Output output;
   const absl::StatusOr<int> exit_status = Run(words, output);
   if (output.pipe_closed()) return kExitClosedPipe;

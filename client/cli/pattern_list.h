@@ -22,6 +22,7 @@ struct PatternList {
   std::vector<Source> sources;        // One for each literal.
   std::vector<std::string> files;
   bool matches_every_line = false;  // An empty pattern was given, which the server cannot take.
+  std::string set_name;             // A set on the server, in place of all the above.
 };
 
 // As in grep, LF separates the patterns within one of `words`, and an empty one matches every

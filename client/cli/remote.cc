@@ -4,15 +4,12 @@
 #include <utility>
 
 #include "client/cli/commands.h"
-#include "client/cli/numbers.h"
+#include "client/cli/connection.h"
 #include "client/cli/steps.h"
 #include "client/cli/stream.h"
 
 namespace warpstring::cli {
 namespace {
-
-// gRPC reads and writes a connection on one thread at a time.
-constexpr int kConnections = 4;
 
 size_t LimitOr(const v1::GetServerInfoResponse& info, const std::string& name, size_t fallback) {
   const auto limit = info.limits().find(name);
@@ -31,12 +28,9 @@ absl::StatusOr<Remote> Remote::Create(const Arguments& arguments) {
     if (!step.ok()) return step.status();
     steps.push_back(*std::move(step));
   }
-  const absl::StatusOr<absl::Duration> timeout = ParseTimeout(arguments.timeout);
-  if (!timeout.ok()) return timeout.status();
-
-  ClientOptions options = {.connections = kConnections, .timeout = *timeout};
-  if (!arguments.server.empty()) options.address = arguments.server;
-  absl::StatusOr<Client> client = Client::Create(options);
+  const absl::StatusOr<ClientOptions> options = ConnectionOptions(arguments);
+  if (!options.ok()) return options.status();
+  absl::StatusOr<Client> client = Client::Create(*options);
   if (!client.ok()) return client.status();
   return Remote(*std::move(client), std::move(steps));
 }

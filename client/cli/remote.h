@@ -17,7 +17,7 @@ namespace warpstring::cli {
 // The server as the command line describes it: where it is, and the steps that it runs first.
 class Remote {
  public:
-  // Checks --server, --timeout and --step. Nothing is sent yet.
+  // Checks --step and the options of the connection. Nothing is sent yet.
   static absl::StatusOr<Remote> Create(const Arguments& arguments);
 
   const Client& client() const { return client_; }

@@ -1,7 +1,10 @@
 #include <optional>
 #include <span>
+#include <string_view>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "client/cli/commands.h"
 #include "client/cli/pattern_list.h"
@@ -30,21 +33,23 @@ class SearchCommand : public RowCommand {
         set_(ToMessage(patterns)),
         format_(arguments.search, arguments.json, patterns) {
     request_.set_report(format_.NeedsMatches() ? v1::REPORT_MATCHES : v1::REPORT_ROWS);
+    if (IsNamed()) request_.mutable_patterns()->set_name(patterns.set_name);
   }
 
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
+    const v1::SearchRequest request = remote_.Complete(request_, chunk);
     const absl::StatusOr<v1::SearchResponse> response =
-        remote_.client().Search(remote_.Complete(request_, chunk), set_, {.stop = stop});
+        IsNamed() ? remote_.client().Search(request, {.stop = stop})
+                  : remote_.client().Search(request, set_, {.stop = stop});
     if (!response.ok()) return NamePattern(response.status());
-    const Hits hits = {.rows = View(response->rows()),
-                       .pattern_ids = View(response->pattern_ids()),
-                       .starts = View(response->starts())};
-    if (response->row_count() != chunk.row_count || !format_.Fits(chunk, hits)) {
-      return MismatchedReply();
-    }
-    format_.AppendChunk(chunk, hits, result);
-    return absl::OkStatus();
+    if (!IsNamed() || response->starts().empty()) return Append(chunk, *response, {}, result);
+    if (request.steps().empty()) return AppendNamed(chunk, *response, request.input(), result);
+    // The matches are in the changed lines.
+    const absl::StatusOr<v1::TransformResponse> changed =
+        remote_.client().Transform(remote_.Complete(v1::TransformRequest(), chunk), {.stop = stop});
+    if (!changed.ok()) return changed.status();
+    return AppendNamed(chunk, *response, changed->output(), result);
   }
 
   Flow Emit(const Chunk& chunk, const ChunkResult& result, Output& output) override {
@@ -72,9 +77,51 @@ class SearchCommand : public RowCommand {
   bool selected_any() const { return selected_any_; }
 
  private:
-  // If the server refused one pattern, says where that was given.
+  bool IsNamed() const { return !patterns_.set_name.empty(); }
+
+  absl::Status Append(const Chunk& chunk, const v1::SearchResponse& response, Hits hits,
+                      ChunkResult& result) const {
+    hits.rows = View(response.rows());
+    hits.pattern_ids = View(response.pattern_ids());
+    hits.starts = View(response.starts());
+    if (response.row_count() != chunk.row_count || !format_.Fits(chunk, hits)) {
+      return MismatchedReply();
+    }
+    format_.AppendChunk(chunk, hits, result);
+    return absl::OkStatus();
+  }
+
+  // Cuts the text of each match out of the rows that were searched.
+  absl::Status AppendNamed(const Chunk& chunk, const v1::SearchResponse& response,
+                           const v1::Rows& searched, ChunkResult& result) const {
+    const absl::StatusOr<std::vector<std::string_view>> rows = client::ViewRows(searched);
+    const int count = response.rows_size();
+    if (!rows.ok() || response.starts_size() != count || response.ends_size() != count ||
+        response.pattern_ids_size() != count) {
+      return MismatchedReply();
+    }
+    std::vector<std::string_view> texts(count);
+    std::vector<std::string_view> labels(count);
+    for (int i = 0; i < count; ++i) {
+      const uint32_t row = response.rows(i);
+      const uint32_t start = response.starts(i);
+      const uint32_t end = response.ends(i);
+      if (row >= rows->size() || start > end || end > (*rows)[row].size()) return MismatchedReply();
+      texts[i] = (*rows)[row].substr(start, end - start);
+      const auto label = response.labels().find(response.pattern_ids(i));
+      if (label != response.labels().end()) labels[i] = label->second;
+    }
+    return Append(chunk, response, {.texts = texts, .labels = labels}, result);
+  }
+
+  // If the server refused the set or one pattern, says which.
   absl::Status NamePattern(const absl::Status& error) const {
     const std::optional<v1::ErrorDetail> detail = client::GetErrorDetail(error);
+    if (detail.has_value() && detail->reason() == "UNKNOWN_SET_NAME") {
+      return absl::NotFoundError("the server has no pattern set '" +
+                                 absl::Utf8SafeCEscape(patterns_.set_name) +
+                                 "'; `warpstring info` lists them");
+    }
     if (!detail.has_value() || !absl::StartsWith(detail->field(), "patterns") ||
         !detail->has_index() || static_cast<size_t>(detail->index()) >= patterns_.literals.size()) {
       return error;
@@ -96,17 +143,21 @@ class SearchCommand : public RowCommand {
 
 absl::StatusOr<int> RunSearch(const Arguments& arguments, Output& output) {
   const SearchFlags& flags = arguments.search;
-  if (!flags.fixed_strings) {
+  const bool named = arguments.set_name.has_value();
+  if (!flags.fixed_strings && !named) {
     return absl::InvalidArgumentError(
         "search has no regular expressions; add -F to search for the patterns as plain text");
   }
   const absl::StatusOr<Remote> remote = Remote::Create(arguments);
   if (!remote.ok()) return remote.status();
   const absl::StatusOr<PatternList> patterns =
-      ReadPatterns(arguments.patterns, arguments.pattern_files);
+      named ? PatternList{.set_name = *arguments.set_name}
+            : ReadPatterns(arguments.patterns, arguments.pattern_files);
   if (!patterns.ok()) return patterns.status();
   // Where no line can be selected, grep reads nothing and prints nothing, not even a count.
-  if (patterns->literals.empty() && patterns->matches_every_line == flags.invert) return kExitNo;
+  if (!named && patterns->literals.empty() && patterns->matches_every_line == flags.invert) {
+    return kExitNo;
+  }
 
   SearchCommand command(*remote, arguments, *patterns);
   absl::StatusOr<int> exit_status = remote->Stream(arguments.files, command, output);

@@ -11,11 +11,13 @@ namespace warpstring::cli {
 
 bool SearchFormat::Fits(const Chunk& chunk, const Hits& hits) const {
   const size_t matches = NeedsMatches() ? hits.rows.size() : 0;
-  return hits.pattern_ids.size() == matches && hits.starts.size() == matches &&
+  const auto is_literal = [this](uint32_t id) { return id < patterns_.literals.size(); };
+  const bool has_texts = patterns_.set_name.empty()
+                             ? std::ranges::all_of(hits.pattern_ids, is_literal)
+                             : hits.texts.size() == matches && hits.labels.size() == matches;
+  return has_texts && hits.pattern_ids.size() == matches && hits.starts.size() == matches &&
          std::ranges::is_sorted(hits.rows) &&
-         (hits.rows.empty() || std::cmp_less(hits.rows.back(), chunk.row_count)) &&
-         std::ranges::all_of(hits.pattern_ids,
-                             [this](uint32_t id) { return id < patterns_.literals.size(); });
+         (hits.rows.empty() || std::cmp_less(hits.rows.back(), chunk.row_count));
 }
 
 void SearchFormat::AppendChunk(const Chunk& chunk, const Hits& hits, ChunkResult& result) const {
@@ -33,7 +35,9 @@ void SearchFormat::AppendChunk(const Chunk& chunk, const Hits& hits, ChunkResult
 
     matches.clear();
     for (size_t i = first_hit; i < hit && NeedsMatches(); ++i) {
-      matches.push_back({patterns_.literals[hits.pattern_ids[i]], hits.starts[i]});
+      matches.push_back(patterns_.set_name.empty()
+                            ? Match{patterns_.literals[hits.pattern_ids[i]], hits.starts[i]}
+                            : Match{hits.texts[i], hits.starts[i], hits.labels[i]});
     }
     const Line& line = cursor.Seek(row);
     if (flags_.only_matching) {
@@ -73,9 +77,11 @@ void SearchFormat::AppendLine(std::string_view file, const Line& line,
   JsonLine json(out);
   json.Bytes("file", file).Number("line", line.number).Number("offset", line.TextOffset());
   json.Bytes("text", line.Text()).BeginArray("matches");
-  for (const auto& [text, start] : matches) {
+  for (const auto& [text, start, label] : matches) {
     json.BeginObject("").Bytes("text", text);
-    json.Number("start", start).Number("end", start + std::ssize(text)).EndObject();
+    json.Number("start", start).Number("end", start + std::ssize(text));
+    if (!label.empty()) json.Bytes("label", label);
+    json.EndObject();
   }
   json.EndArray().End();
 }
@@ -92,7 +98,9 @@ void SearchFormat::AppendMatch(std::string_view file, const Line& line, const Ma
   JsonLine json(out);
   json.Bytes("file", file).Number("line", line.number).Number("offset", offset);
   json.Bytes("text", match.text).Number("start", match.start);
-  json.Number("end", match.start + std::ssize(match.text)).End();
+  json.Number("end", match.start + std::ssize(match.text));
+  if (!match.label.empty()) json.Bytes("label", match.label);
+  json.End();
 }
 
 void SearchFormat::AppendPrefix(std::string_view file, int64_t number, int64_t offset,

@@ -17,6 +17,9 @@ struct Hits {
   std::span<const uint32_t> rows;
   std::span<const uint32_t> pattern_ids;
   std::span<const uint32_t> starts;
+  // Only for a set on the server, whose patterns are not known here. A label may be empty.
+  std::span<const std::string_view> texts;
+  std::span<const std::string_view> labels;
 };
 
 // Selects lines and lays them out as grep does, or as JSON Lines.
@@ -44,6 +47,7 @@ class SearchFormat {
   struct Match {
     std::string_view text;
     int64_t start = 0;
+    std::string_view label;
   };
 
   void AppendLine(std::string_view file, const Line& line, std::span<const Match> matches,

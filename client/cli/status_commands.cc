@@ -32,6 +32,11 @@ std::string InfoAsText(const v1::GetServerInfoResponse& info) {
   for (const auto& [name, value] : SortedLimits(info)) {
     absl::StrAppend(&out, name, ": ", value, "\n");
   }
+  for (const v1::NamedPatternSet& set : info.pattern_sets()) {
+    absl::StrAppend(&out, "pattern set ", set.name(), ": ", set.pattern_count(),
+                    set.pattern_count() == 1 ? " pattern" : " patterns", ", id ", set.set_id(),
+                    "\n");
+  }
   return out;
 }
 
@@ -47,7 +52,12 @@ std::string InfoAsJson(const v1::GetServerInfoResponse& info) {
   }
   json.EndArray().BeginObject("limits");
   for (const auto& [name, value] : SortedLimits(info)) json.Number(name, value);
-  json.EndObject().End();
+  json.EndObject().BeginArray("pattern_sets");
+  for (const v1::NamedPatternSet& set : info.pattern_sets()) {
+    json.BeginObject("").Bytes("name", set.name()).Bytes("set_id", set.set_id());
+    json.Number("pattern_count", set.pattern_count()).EndObject();
+  }
+  json.EndArray().End();
   return out;
 }
 

@@ -15,12 +15,6 @@ using client::CallOptions;
 using client::Transport;
 
 absl::Status CheckOptions(const ClientOptions& options) {
-  const std::string& address = options.address;
-  if (address.find(':') == std::string::npos || address.starts_with("http://") ||
-      address.starts_with("https://")) {
-    return absl::InvalidArgumentError("the server's address must be host:port or unix:PATH, not '" +
-                                      address + "'");
-  }
   if (options.connections < 1) return absl::InvalidArgumentError("connections must be at least 1");
   if (options.timeout <= absl::ZeroDuration()) {
     return absl::InvalidArgumentError("timeout must be positive");
@@ -58,7 +52,9 @@ client::PatternSet::PatternSet(v1::Patterns patterns)
 
 absl::StatusOr<Client> Client::Create(const ClientOptions& options) {
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
-  return Client(std::make_shared<const Transport>(options));
+  absl::StatusOr<std::unique_ptr<client::Access>> access = client::Access::Create(options);
+  if (!access.ok()) return access.status();
+  return Client(std::make_shared<const Transport>(options, *std::move(access)));
 }
 
 absl::StatusOr<v1::TransformResponse> Client::Transform(const v1::TransformRequest& request,
@@ -80,9 +76,11 @@ absl::StatusOr<v1::SearchResponse> Client::Search(const v1::SearchRequest& reque
   }
   const client::CallLimit limit = transport_->Begin(options);
   client::PatternSet::State& set = *patterns.state_;
-  if (const v1::SearchRequest by_id = set.ById(); by_id.has_patterns()) {
-    auto response = Call<v1::SearchResponse>(*transport_, "Search", {&request, &by_id}, limit);
+  if (const std::optional<client::PatternSet::State::Reference> known = set.Refer()) {
+    auto response =
+        Call<v1::SearchResponse>(*transport_, "Search", {&request, &known->by_id}, limit);
     if (!IsUnknownSetId(response.status())) return response;
+    set.NoteMiss(*known);
   }
   auto response = Call<v1::SearchResponse>(*transport_, "Search", {&request, &set.InFull()}, limit);
   if (response.ok() && !response->set_id().empty()) set.SetId(response->set_id());

@@ -1,10 +1,7 @@
 #include "client/lib/transport.h"
 
 #include <grpcpp/channel.h>
-#include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/security/credentials.h>
-#include <grpcpp/support/channel_arguments.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
 #include <algorithm>
@@ -18,29 +15,13 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
+#include "client/lib/explain.h"
 #include "warpstring/error_detail.h"
 
 namespace warpstring::client {
 namespace {
-
-bool IsLoopback(const std::string& address) {
-  return address.starts_with("127.") || address.starts_with("localhost:") ||
-         address.starts_with("[::1]:");
-}
-
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  // Channels with equal arguments would otherwise share one connection.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // Calls fail at once while gRPC waits to reconnect, which by default lasts up to two minutes.
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
-  // gRPC would send even loopback traffic to the environment's https_proxy.
-  if (IsLoopback(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-}
 
 absl::StatusOr<grpc::ByteBuffer> Serialize(std::initializer_list<const Transport::Message*> parts) {
   size_t bytes = 0;
@@ -63,8 +44,16 @@ absl::Status Parse(grpc::ByteBuffer& reply, Transport::Message& response) {
   return absl::OkStatus();
 }
 
-absl::Status FromGrpc(const grpc::Status& from) {
-  absl::Status status(static_cast<absl::StatusCode>(from.error_code()), from.error_message());
+absl::Status FromGrpc(const grpc::Status& from, const std::string& target,
+                      const std::string& token) {
+  std::string message = from.error_message();
+  // A proxy may quote the header that it refused. Hiding a very short token would garble words.
+  if (token.size() >= 6) absl::StrReplaceAll({{token, "[token]"}}, &message);
+  if (from.error_code() == grpc::StatusCode::UNAUTHENTICATED) {
+    message = absl::StrCat(target, " refused a call ", token.empty() ? "without a" : "with this",
+                           " token: ", message);
+  }
+  absl::Status status(static_cast<absl::StatusCode>(from.error_code()), message);
   v1::StatusDetails trailer;
   if (!trailer.ParseFromString(from.error_details())) return status;
   for (const auto& detail : trailer.details()) {
@@ -75,24 +64,60 @@ absl::Status FromGrpc(const grpc::Status& from) {
   return status;
 }
 
-absl::Status CallOnce(const std::shared_ptr<grpc::Channel>& channel, const std::string& method,
-                      const grpc::ByteBuffer& request, const CallLimit& limit,
-                      Transport::Message& response) {
+struct Exchange {
+  const std::string& method;
+  const grpc::ByteBuffer& request;
+  const CallLimit& limit;
+  grpc::ByteBuffer reply;
+};
+
+absl::Status CallOnce(const Route& route, const std::string& token, Exchange& exchange) {
+  const CallLimit& limit = exchange.limit;
   grpc::CompletionQueue queue;
   grpc::ClientContext context;
   if (limit.deadline != absl::InfiniteFuture()) {
     context.set_deadline(absl::ToChronoTime(limit.deadline));
   }
+  if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
   const std::stop_callback cancel(limit.stop, [&context] { context.TryCancel(); });
-  grpc::ByteBuffer reply;
   grpc::Status status;
-  const auto call = grpc::GenericStub(channel).PrepareUnaryCall(&context, method, request, &queue);
+  exchange.reply.Clear();
+  const auto call = grpc::GenericStub(route.channel)
+                        .PrepareUnaryCall(&context, exchange.method, exchange.request, &queue);
   call->StartCall();
-  call->Finish(&reply, &status, &status);
+  call->Finish(&exchange.reply, &status, &status);
   void* tag = nullptr;
   bool finished = false;
   queue.Next(&tag, &finished);
-  return status.ok() ? Parse(reply, response) : FromGrpc(status);
+  if (status.ok()) return absl::OkStatus();
+  absl::Status error = FromGrpc(status, route.target, token);
+  if (absl::IsDeadlineExceeded(error) && !GetErrorDetail(error).has_value()) {
+    return absl::DeadlineExceededError(route.target + " did not answer in time");
+  }
+  return error;
+}
+
+// Whether the call was lost on the way. When a replica stops or dies in mid-call, the code depends
+// on the moment, and on how a proxy resets the stream.
+bool IsLost(const absl::Status& status) {
+  return (absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsInternal(status) ||
+          absl::IsUnknown(status)) &&
+         !GetErrorDetail(status).has_value();
+}
+
+// Any lost call becomes UNAVAILABLE.
+absl::Status Attempt(const ChannelPool::Choice& choice, const std::string& token,
+                     const ClientOptions& options, Exchange& exchange) {
+  std::string causes;
+  for (const Route* route : choice.routes) {
+    absl::Status status = CallOnce(*route, token, exchange);
+    if (!IsLost(status)) return status;
+    const std::string cause(status.message());
+    absl::StrAppend(&causes, causes.empty() ? "" : "; ",
+                    choice.connected ? "the call to " + route->target + " failed: " + cause
+                                     : ExplainNoConnection(route->target, options, cause));
+  }
+  return absl::UnavailableError(causes);
 }
 
 // Keeps callers that were refused together from coming back together.
@@ -109,17 +134,12 @@ bool Sleep(absl::Duration pause, const std::stop_token& stop) {
                                                  [&stop] { return stop.stop_requested(); });
 }
 
-absl::Status NoServer(const std::string& address, const absl::Status& cause) {
-  return absl::UnavailableError(absl::StrCat(
-      "no server answers at ", address,
-      ": start one with `warpstring-server`, or check the address (", cause.message(), ")"));
-}
+absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
 
 }  // namespace
 
-Transport::Transport(ClientOptions options) : options_(std::move(options)) {
-  for (int i = 0; i < options_.connections; ++i) channels_.push_back(OpenChannel(options_.address));
-}
+Transport::Transport(ClientOptions options, std::unique_ptr<Access> access)
+    : options_(std::move(options)), access_(std::move(access)) {}
 
 CallLimit Transport::Begin(const CallOptions& options) const {
   return {absl::Now() + options.timeout.value_or(options_.timeout), options.stop};
@@ -132,22 +152,23 @@ absl::Status Transport::Call(const std::string& method,
   if (!request.ok()) return request.status();
   const RetryPolicy& retry = options_.retry;
   absl::Duration backoff = retry.initial_backoff;
+  Exchange exchange = {.method = method, .request = *request, .limit = limit};
   for (int attempt = 1;; ++attempt) {
-    const auto& channel = channels_[next_channel_++ % channels_.size()];
-    absl::Status status = CallOnce(channel, method, *request, limit, response);
-    if (status.ok()) return status;
-    const bool from_server = GetErrorDetail(status).has_value();
-    if (absl::IsDeadlineExceeded(status) && !from_server) {
-      return absl::DeadlineExceededError(options_.address + " did not answer in time");
+    const std::shared_ptr<const Access::Snapshot> access = access_->Current();
+    const ChannelPool::Choice choice = access->pool->Choose(limit);
+    if (choice.connected) has_connected_ = true;
+    absl::Status status = Attempt(choice, access->token, options_, exchange);
+    if (status.ok()) return Parse(exchange.reply, response);
+    if (limit.stop.stop_requested()) return Cancelled();
+    const bool last = attempt == retry.max_attempts;
+    if (absl::IsUnauthenticated(status) && !last) {
+      const std::shared_ptr<const Access::Snapshot> fresh = access_->Refresh();
+      if (fresh->token != access->token || fresh->pool != access->pool) continue;
     }
-    if (!absl::IsUnavailable(status)) return status;
-    if (!from_server &&
-        channel->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
-      return NoServer(options_.address, status);
-    }
+    if (!absl::IsUnavailable(status) || !has_connected_) return status;
     const absl::Duration pause = Jitter(backoff);
-    if (attempt == retry.max_attempts || absl::Now() + pause >= limit.deadline) return status;
-    if (!Sleep(pause, limit.stop)) return absl::CancelledError("the call was cancelled");
+    if (last || absl::Now() + pause >= limit.deadline) return status;
+    if (!Sleep(pause, limit.stop)) return Cancelled();
     backoff = std::min(2 * backoff, retry.max_backoff);
   }
 }

@@ -1,36 +1,24 @@
 #pragma once
 
 #include <atomic>
-#include <cstddef>
 #include <initializer_list>
 #include <memory>
-#include <stop_token>
 #include <string>
-#include <vector>
 
 #include "absl/status/status.h"
-#include "absl/time/time.h"
+#include "client/lib/access.h"
+#include "client/lib/call_limit.h"
 #include "google/protobuf/message_lite.h"
 #include "warpstring/client_options.h"
 
-namespace grpc {
-class Channel;
-}  // namespace grpc
-
 namespace warpstring::client {
 
-// When to give up on a call.
-struct CallLimit {
-  absl::Time deadline;
-  std::stop_token stop;
-};
-
-// Unary calls with retries: all that the library needs from gRPC. Thread-safe.
+// Unary calls with retries. Thread-safe.
 class Transport {
  public:
   using Message = google::protobuf::MessageLite;
 
-  explicit Transport(ClientOptions options);
+  Transport(ClientOptions options, std::unique_ptr<Access> access);
 
   // Starts the clock for one call of the public interface.
   CallLimit Begin(const CallOptions& options) const;
@@ -42,8 +30,9 @@ class Transport {
 
  private:
   const ClientOptions options_;
-  std::vector<std::shared_ptr<grpc::Channel>> channels_;
-  mutable std::atomic<size_t> next_channel_ = 0;
+  const std::unique_ptr<Access> access_;
+  // Until then, failing to connect means a mistake to report, rather than a restart to sit out.
+  mutable std::atomic<bool> has_connected_ = false;
 };
 
 }  // namespace warpstring::client

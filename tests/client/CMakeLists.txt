@@ -1,3 +1,12 @@
 warpstring_test(client_test
-  SOURCES client_test.cc fake_server.cc format_test.cc parsing_test.cc stream_test.cc
+  SOURCES access_test.cc balancing_test.cc client_test.cc fake_server.cc format_test.cc
+          parsing_test.cc stream_test.cc
   LIBRARIES warpstring_cli absl::cord)
+
+# Run by tests/deploy/test_scale_out.py.
+add_executable(scale_out_load ../deploy/scale_out_load.cc)
+target_link_libraries(scale_out_load PRIVATE
+  warpstring_options warpstring_client absl::strings Threads::Threads)
+# In a folder of its own, which scripts/bundle does not pack.
+set_target_properties(scale_out_load PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/deploy-tests)

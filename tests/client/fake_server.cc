@@ -6,6 +6,7 @@
 #include <grpcpp/server_builder.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -49,6 +50,11 @@ class FakeServer::Service : public v1::StringService::Service {
     return peers_;
   }
 
+  void RequireToken(const std::string& token) {
+    const std::scoped_lock lock(mutex_);
+    authorization_ = "Bearer " + token;
+  }
+
   grpc::Status Transform(grpc::ServerContext* context, const v1::TransformRequest* request,
                          v1::TransformResponse* response) override {
     return Answer(handlers_.transform, *context, *request, *response);
@@ -81,6 +87,12 @@ class FakeServer::Service : public v1::StringService::Service {
     {
       const std::scoped_lock lock(mutex_);
       peers_.insert(context.peer());
+      const auto header = context.client_metadata().find("authorization");
+      std::string given;
+      if (header != context.client_metadata().end()) {
+        given.assign(header->second.begin(), header->second.end());
+      }
+      if (given != authorization_) return {grpc::StatusCode::UNAUTHENTICATED, "got " + given};
     }
     if (handler == nullptr) return {grpc::StatusCode::UNIMPLEMENTED, "no handler"};
     absl::StatusOr<Response> result = handler(request);
@@ -92,6 +104,7 @@ class FakeServer::Service : public v1::StringService::Service {
   const Handlers handlers_;
   mutable std::mutex mutex_;
   std::set<std::string> peers_;  // Guarded by mutex_.
+  std::string authorization_;    // Guarded by mutex_.
   std::unique_ptr<grpc::Server> server_;
 };
 
@@ -101,9 +114,14 @@ FakeServer::FakeServer(Handlers handlers, const std::string& address)
   if (address.empty()) address_ = "127.0.0.1:" + std::to_string(port);
 }
 
-FakeServer::~FakeServer() { service_->server().Shutdown(); }
+FakeServer::~FakeServer() {
+  // A client that watches health may keep its stream open.
+  service_->server().Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+}
 
 std::set<std::string> FakeServer::Peers() const { return service_->Peers(); }
+
+void FakeServer::RequireToken(const std::string& token) { service_->RequireToken(token); }
 
 void FakeServer::SetServing(bool serving) {
   service_->server().GetHealthCheckService()->SetServingStatus(serving);

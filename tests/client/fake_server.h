@@ -34,6 +34,8 @@ class FakeServer {
   // The far end of each connection that has made a call.
   std::set<std::string> Peers() const;
   void SetServing(bool serving);
+  // From now on, refuses calls without this bearer token, and quotes their header as it does.
+  void RequireToken(const std::string& token);
 
  private:
   class Service;

@@ -2,11 +2,13 @@
 
 import re
 import subprocess
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 from command_process import Command
-from server_process import Server
+from server_process import PATIENCE_SECONDS, Server
 
 
 @pytest.fixture
@@ -62,6 +64,9 @@ def test_version(offline: Command) -> None:
         ("windows --window-bytes 1 --modulus 1", "--modulus"),
         ("info --timeout soon", "--timeout"),
         ("info --server 50051", "host:port"),
+        ("info --server unix:a,", "host:port"),
+        ("search --set a -e b", "--set cannot go with"),
+        ("search --set=", "--set needs a name"),
         ("info extra.", "extra."),
     ],
 )
@@ -100,3 +105,24 @@ def test_utf16_is_refused_rather_than_misread(command: Command, tmp_path: Path) 
     path.write_text("cat\r\n", encoding="utf-16")
     assert "iconv" in command.error("search", "-F", "cat", path)
     assert "iconv" in command.error("search", "-Ff", path, stdin=b"cat\n")
+
+
+def test_health_exits_1_while_the_server_drains(
+    bin_dir: Path, start_server: Callable[..., Server], server: Server
+) -> None:
+    draining = start_server("--drain-seconds=600", "--drain-delay-seconds=500")
+    command = Command(bin_dir, draining.address)
+    try:
+        assert command.output("health") == b"SERVING\n"
+        draining.process.terminate()
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while (result := command.run("health")).returncode == 0:
+            assert time.monotonic() < deadline
+        assert (result.returncode, result.stdout, result.stderr) == (1, b"NOT_SERVING\n", b"")
+        result = command.run("health", "--json")
+        assert (result.returncode, result.stdout) == (1, b'{"status":"NOT_SERVING"}\n')
+        assert command.output("transform", "--step=upper=ascii", stdin=b"a\n") == b"A\n"
+        both = f"{draining.address},{server.address}"
+        assert command.output("health", "--server", both) == b"SERVING\n"
+    finally:
+        draining.process.kill()

@@ -24,15 +24,18 @@ enum class Health : uint8_t { kServing, kNotServing };
 
 }  // namespace client
 
-// Calls a Warpstring server. Thread-safe, and cheap to copy: copies share their connections.
+// Calls a Warpstring server, or several replicas in turn. Thread-safe, and cheap to copy: copies
+// share their connections.
 //
 // Each call blocks until it has a whole reply, of any size that the server will send, or an error.
-// A busy server is retried as ClientOptions::retry says, so UNAVAILABLE means that the attempts or
-// the time ran out, or that nothing listens at the address, which is reported without waiting.
+// A busy, draining or lost replica is retried as ClientOptions::retry says, so UNAVAILABLE means
+// that the attempts or the time ran out. A client that has never had a connection does not retry:
+// a wrong address, CA or name is reported at once.
 // client::GetErrorDetail gives the row and the reason of an error that came from the server.
 class Client {
  public:
-  // Only checks the options. The first call connects, and later ones reconnect as needed.
+  // Checks the options and reads the files that they name. The first call connects, and later ones
+  // reconnect as needed.
   static absl::StatusOr<Client> Create(const ClientOptions& options = {});
 
   absl::StatusOr<v1::TransformResponse> Transform(const v1::TransformRequest& request,
@@ -59,7 +62,8 @@ class Client {
   absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(
       const client::CallOptions& options = {}) const;
 
-  // Asks grpc.health.v1 about the server as a whole. One that is draining is kNotServing.
+  // Asks grpc.health.v1 about the server as a whole. One that is draining is kNotServing. Of
+  // several replicas, it asks one that is serving, if there is any.
   absl::StatusOr<client::Health> CheckHealth(const client::CallOptions& options = {}) const;
 
  private:

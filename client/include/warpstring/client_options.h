@@ -17,6 +17,17 @@ struct RetryPolicy {
   absl::Duration max_backoff = absl::Seconds(1);
 };
 
+// The files are PEM.
+struct TlsOptions {
+  // The authorities that may have signed the server's certificate. Empty means the system's.
+  std::string ca_file;
+  // This client's certificate chain and its key, without a password. Give both or neither.
+  std::string cert_file;
+  std::string key_file;
+  // The name that the server's certificate must hold. Empty means the host in each address.
+  std::string server_name;
+};
+
 struct CallOptions {
   // Replaces ClientOptions::timeout.
   std::optional<absl::Duration> timeout;
@@ -26,14 +37,23 @@ struct CallOptions {
 
 }  // namespace client
 
+// Calls read the TLS files and the token file again, at most once a second. While a file is missing
+// or broken, or a certificate does not fit its key, the last good content stays in use.
 struct ClientOptions {
-  // host:port, unix:PATH, or another of gRPC's target names.
+  // host:port, unix:PATH or another of gRPC's target names, or several separated by commas. Calls
+  // are spread over them all, and over all the addresses of a DNS name.
   std::string address = "127.0.0.1:50051";
-  // Calls take the connections in turn. More than one helps concurrent calls of megabytes each.
+  // To each replica. More than one helps concurrent calls of megabytes each.
   int connections = 1;
   // For a whole call, with its retries. absl::InfiniteDuration() means no limit.
   absl::Duration timeout = absl::Seconds(60);
   client::RetryPolicy retry;
+  // Unset means plain text.
+  std::optional<client::TlsOptions> tls;
+  // A bearer token of visible ASCII characters, or a file that holds one. Give at most one of them.
+  // It is sent with or without TLS.
+  std::string token;
+  std::string token_file;
 };
 
 }  // namespace warpstring
