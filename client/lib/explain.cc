@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <string_view>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -54,7 +55,7 @@ std::string Advice(const std::string& target, const ClientOptions& options,
 
 std::string ExplainNoConnection(const std::string& target, const ClientOptions& options,
                                 const std::string& cause) {
-  constexpr absl::string_view kPreamble = "last error: ";
+  constexpr std::string_view kPreamble = "last error: ";
   const size_t preamble = cause.rfind(kPreamble);
   std::string detail =
       preamble == std::string::npos ? cause : cause.substr(preamble + kPreamble.size());
