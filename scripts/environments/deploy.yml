@@ -4,7 +4,6 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
-  - cryptography>=44
   - grpcio=1.83
   - protobuf=7.35
   - pytest=9.1

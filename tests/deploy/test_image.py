@@ -26,12 +26,13 @@ def image():
         yield opened
 
 
-def test_size(image):
+def test_size(image, capsys):
     total, ours = (
         int(run("du", "--summarize", "--bytes", path).split()[0])
         for path in (image.root, image.root / "opt/warpstring")
     )
-    print(f"\nThe image is {total / 1e6:.0f} MB unpacked, {ours / 1e6:.0f} MB of it Warpstring")
+    with capsys.disabled():
+        print(f"\nThe image is {total / 1e6:.0f} MB unpacked, {ours / 1e6:.0f} MB of it Warpstring")
     assert total < MAX_BYTES
 
 
