@@ -28,4 +28,5 @@ dependencies:
   - openssl=3.6
   - prometheus-cpp=1.3
   - spdlog=1.17
+  - tomlplusplus=3.3
   - xxhash=0.8

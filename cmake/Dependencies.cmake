@@ -13,6 +13,7 @@ find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED) # Used as headers alone.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Debian builds cpp-httplib as a library, while conda-forge ships the header alone.

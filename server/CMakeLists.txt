@@ -2,7 +2,28 @@ add_subdirectory(backend)
 add_subdirectory(scheduler)
 
 add_library(warpstring_log STATIC log/log.cc)
-target_link_libraries(warpstring_log PUBLIC warpstring_options PRIVATE spdlog::spdlog)
+target_link_libraries(warpstring_log
+  PUBLIC warpstring_options
+  PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog)
+
+add_library(warpstring_library_logs STATIC log/library_logs.cc)
+target_compile_definitions(warpstring_library_logs PRIVATE
+  WARPSTRING_GRPC_USES_ABSL_LOG=$<VERSION_GREATER_EQUAL:${gRPC_VERSION},1.65>
+  WARPSTRING_PROTOBUF_USES_ABSL_LOG=$<VERSION_GREATER_EQUAL:${Protobuf_VERSION},4>)
+target_link_libraries(warpstring_library_logs PRIVATE
+  warpstring_log absl::strings gRPC::gpr protobuf::libprotobuf
+  $<TARGET_NAME_IF_EXISTS:absl::log_globals> $<TARGET_NAME_IF_EXISTS:absl::log_initialize>
+  $<TARGET_NAME_IF_EXISTS:absl::log_sink_registry>)
+
+add_library(warpstring_files STATIC files/file_watch.cc files/read_file.cc)
+target_link_libraries(warpstring_files
+  PUBLIC warpstring_options absl::statusor Threads::Threads
+  PRIVATE warpstring_log absl::cleanup absl::hash absl::strings)
+
+add_library(warpstring_access STATIC access/credentials.cc access/pem.cc access/token_set.cc)
+target_link_libraries(warpstring_access
+  PUBLIC warpstring_files
+  PRIVATE warpstring_log absl::strings OpenSSL::SSL)
 
 add_library(warpstring_net STATIC net/address.cc)
 target_link_libraries(warpstring_net PUBLIC warpstring_options absl::statusor absl::strings)
@@ -16,13 +37,16 @@ add_library(warpstring_metrics STATIC metrics/http_server.cc metrics/metrics.cc)
 target_link_libraries(warpstring_metrics
   PUBLIC warpstring_net warpstring_patterns warpstring_scheduler
   PRIVATE warpstring_httplib prometheus-cpp::core)
-# Neither file is on the way of a request, and optimising their libraries slows the build.
-set_source_files_properties(metrics/http_server.cc app/flags.cc PROPERTIES COMPILE_OPTIONS -O0)
+# None of these is on the way of a request, and optimising their libraries slows the build.
+set_source_files_properties(
+  app/config_file.cc app/flags.cc app/health_check.cc app/settings.cc metrics/http_server.cc
+  PROPERTIES COMPILE_OPTIONS -O0)
 
 add_library(warpstring_rpc STATIC
   rpc/call.cc
   rpc/codecs/hash.cc
   rpc/codecs/multiply.cc
+  rpc/codecs/patterns.cc
   rpc/codecs/rows.cc
   rpc/codecs/search.cc
   rpc/codecs/steps.cc
@@ -30,21 +54,34 @@ add_library(warpstring_rpc STATIC
   rpc/error_details.cc
   rpc/grpc_server.cc
   rpc/message_checks.cc
+  rpc/reflection.cc
+  rpc/security.cc
   rpc/server_info.cc
   rpc/utf8.cc)
 target_link_libraries(warpstring_rpc
-  PUBLIC warpstring_metrics warpstring_proto
+  PUBLIC warpstring_access warpstring_metrics warpstring_proto
   PRIVATE gRPC::grpc++_reflection)
 # Reflection needs the service's descriptor, which no code refers to, so the linker would drop it.
 target_link_options(warpstring_rpc INTERFACE
   LINKER:--undefined=descriptor_table_warpstring_2fv1_2fstring_5fservice_2eproto)
 
 add_library(warpstring_app STATIC
-  app/backends.cc app/byte_size.cc app/flags.cc app/process.cc app/server.cc)
+  app/backends.cc
+  app/byte_size.cc
+  app/config_file.cc
+  app/flags.cc
+  app/health_check.cc
+  app/pattern_directory.cc
+  app/pattern_file.cc
+  app/process.cc
+  app/server.cc
+  app/settings.cc)
 target_compile_definitions(warpstring_app PUBLIC WARPSTRING_SERVER_VERSION="${PROJECT_VERSION}")
+target_include_directories(warpstring_app SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(warpstring_app
   PUBLIC warpstring_backend warpstring_rpc
-  PRIVATE warpstring_log CLI11::CLI11)
+  PRIVATE warpstring_httplib warpstring_library_logs warpstring_log CLI11::CLI11
+          nlohmann_json::nlohmann_json)
 
 add_executable(warpstring-server main.cc)
 target_link_libraries(warpstring-server PRIVATE warpstring_app)

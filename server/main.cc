@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "server/app/flags.h"
+#include "server/app/health_check.h"
 #include "server/app/process.h"
 
 namespace {
@@ -26,6 +27,11 @@ int main(int argc, char** argv) {
   if (!command->reply.empty()) {
     std::cout << command->reply;
     return 0;
+  }
+  if (command->check_health) {
+    const absl::Status health = warpstring::CheckHealth(command->options.metrics_listen);
+    if (!health.ok()) std::cerr << "warpstring-server: " << health.message() << "\n";
+    return health.ok() ? 0 : 1;
   }
   KeepFreedMemory();
   return warpstring::ServeUntilStopped(command->options);

@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/app/server.h"
+#include "server/log/library_logs.h"
 #include "server/log/log.h"
 
 namespace warpstring {
@@ -60,7 +61,9 @@ int Drain(std::unique_ptr<Server> server, absl::Duration drain_time) {
 int ServeUntilStopped(const ServerOptions& options, const BackendOpener& open) {
   const sigset_t stop_signals = BlockStopSignals();
   std::signal(SIGPIPE, SIG_IGN);
+  SetLogFormat(options.log_format);
   LogInfo(absl::StrCat("warpstring-server ", kServerVersion));
+  CaptureLibraryLogs();
   absl::StatusOr<std::unique_ptr<Server>> server = StartServer(options, open);
   if (!server.ok()) {
     LogError(std::string(server.status().message()));

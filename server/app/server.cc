@@ -1,6 +1,7 @@
 #include "server/app/server.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -31,6 +32,16 @@ std::map<std::string, int64_t> LimitsByFlag(const ServerOptions& options,
   return limits;
 }
 
+void WarnOfWeakAccess(const ServerOptions& options) {
+  const AccessOptions& access = options.access;
+  if (std::ranges::all_of(options.listen, &Address::IsLocal)) return;
+  if (!access.needs_token() && !access.needs_certificate()) {
+    LogWarning("anyone who can reach --listen can use this server");
+  } else if (!access.uses_tls()) {
+    LogWarning("without --tls-cert, tokens and rows cross the network unencrypted");
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
@@ -46,6 +57,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
 Server::Server(const ServerOptions& options, Backends backends, std::function<void()> on_failure,
                std::map<std::string, int64_t> limits)
     : needs_gpu_(options.backend == BackendChoice::kCuda),
+      drain_delay_(options.drain_delay),
       on_failure_(std::move(on_failure)),
       metrics_(kServerVersion),
       scheduler_(options.scheduler, std::move(backends.cpu), std::move(backends.gpu), *this),
@@ -58,6 +70,11 @@ Server::Server(const ServerOptions& options, Backends backends, std::function<vo
                .limits = std::move(limits)} {}
 
 absl::Status Server::Listen(const ServerOptions& options) {
+  auto credentials = Credentials::Load(options.access);
+  if (!credentials.ok()) return credentials.status();
+  credentials_ = *std::move(credentials);
+  WarnOfWeakAccess(options);
+
   const auto render = [this] {
     return metrics_.Render(
         {.scheduler = scheduler_.stats(), .pattern_cache_bytes = patterns_.bytes()});
@@ -70,7 +87,11 @@ absl::Status Server::Listen(const ServerOptions& options) {
     return absl::UnavailableError(absl::StrCat("--metrics-listen: ", http.status().message()));
   }
   http_ = *std::move(http);
-  auto grpc = GrpcServer::Start(options.listen, service_, metrics_);
+  // With /healthz up, since compiling can take a while.
+  if (!options.patterns_dir.empty()) WS_RETURN_IF_ERROR(FollowPatterns(options.patterns_dir));
+  auto grpc = GrpcServer::Start(
+      {.addresses = options.listen, .max_connection_age = options.max_connection_age},
+      *credentials_, service_, metrics_);
   if (!grpc.ok()) {
     return absl::UnavailableError(absl::StrCat("--listen: ", grpc.status().message()));
   }
@@ -84,9 +105,21 @@ absl::Status Server::Listen(const ServerOptions& options) {
   return absl::OkStatus();
 }
 
+absl::Status Server::FollowPatterns(const std::string& path) {
+  WS_RETURN_IF_ERROR(pattern_directory_.emplace(path, patterns_).Load());
+  pattern_poller_.emplace([this] { pattern_directory_->Poll(); });
+  return absl::OkStatus();
+}
+
 void Server::Stop(std::chrono::steady_clock::time_point deadline) {
   ready_ = false;
   grpc_->FailHealthChecks();
+  if (drain_delay_ > absl::ZeroDuration()) {
+    LogInfo(absl::StrCat("stopping; calls are accepted for another ",
+                         absl::ToInt64Seconds(drain_delay_), " s"));
+    std::this_thread::sleep_until(std::min(
+        deadline, std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(drain_delay_)));
+  }
   gate_.Close();
   scheduler_.Drain();
   LogInfo("draining");

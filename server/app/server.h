@@ -6,13 +6,17 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/access/credentials.h"
 #include "server/app/backends.h"
 #include "server/app/options.h"
+#include "server/app/pattern_directory.h"
+#include "server/files/poller.h"
 #include "server/metrics/http_server.h"
 #include "server/metrics/metrics.h"
 #include "server/patterns/pattern_cache.h"
@@ -43,8 +47,9 @@ class Server final : private SchedulerObserver {
   // Whether the process should exit with an error, to be restarted.
   bool failed() const { return failed_; }
 
-  // Fails readiness, refuses new calls, and waits until the accepted ones have sent their replies.
-  // Those still open at the deadline are cancelled. The HTTP pages stay up.
+  // Fails readiness, refuses new calls after the drain delay, and waits until the accepted ones
+  // have sent their replies. Those still open at the deadline are cancelled. The HTTP pages stay
+  // up.
   void Stop(std::chrono::steady_clock::time_point deadline);
 
  private:
@@ -52,6 +57,7 @@ class Server final : private SchedulerObserver {
          std::map<std::string, int64_t> limits);
 
   absl::Status Listen(const ServerOptions& options);
+  absl::Status FollowPatterns(const std::string& path);
   absl::Status Health() const;
   absl::Status Readiness() const;
 
@@ -60,6 +66,7 @@ class Server final : private SchedulerObserver {
   void OnDeviceFailure(const absl::Status& cause) override;
 
   const bool needs_gpu_;
+  const absl::Duration drain_delay_;
   const std::function<void()> on_failure_;
   std::atomic<bool> ready_ = false;
   std::atomic<bool> failed_ = false;
@@ -68,6 +75,9 @@ class Server final : private SchedulerObserver {
   Metrics metrics_;
   Scheduler scheduler_;
   PatternCache patterns_;
+  std::optional<PatternDirectory> pattern_directory_;
+  std::optional<Poller> pattern_poller_;
+  std::unique_ptr<Credentials> credentials_;
   CallGate gate_;
   const ServiceContext service_;
   std::unique_ptr<HttpServer> http_;

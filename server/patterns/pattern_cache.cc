@@ -60,6 +60,44 @@ void PatternCache::Get(PatternSpec spec, const std::stop_token& cancel, Done don
   waiter->on_cancel.emplace(cancel, [this, id, self = waiter.get()] { Abandon(id, self); });
 }
 
+absl::StatusOr<PatternSetPtr> PatternCache::FindNamed(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = named_.find(name); found != named_.end()) {
+    observer_.OnLookup(true);
+    return found->second;
+  }
+  return MakeError(
+      absl::StatusCode::kNotFound,
+      "this server has no pattern set with that name; GetServerInfo lists those of its "
+      "--patterns-dir",
+      {.reason = "UNKNOWN_SET_NAME", .field = "patterns.name"});
+}
+
+absl::Status PatternCache::SetNamed(const std::string& name, PatternSpec spec) {
+  const std::string id = SetId(spec);
+  std::unique_lock lock(mutex_);
+  absl::StatusOr<PatternSetPtr> set = Touch(id);
+  lock.unlock();
+  if (*set == nullptr) set = CompileNow(id, std::move(spec));
+  if (!set.ok()) return set.status();
+  lock.lock();
+  named_[name].swap(*set);
+  lock.unlock();  // Before the old set is freed.
+  return absl::OkStatus();
+}
+
+bool PatternCache::RemoveNamed(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  const auto removed = named_.extract(name);
+  lock.unlock();  // Before the set is freed.
+  return !removed.empty();
+}
+
+std::map<std::string, PatternSetPtr> PatternCache::named() const {
+  const std::scoped_lock lock(mutex_);
+  return named_;
+}
+
 int64_t PatternCache::bytes() const {
   const std::scoped_lock lock(mutex_);
   return bytes_;
@@ -75,12 +113,15 @@ void PatternCache::Work(const std::stop_token& stop) {
     compile.begun = true;
     PatternSpec spec = std::move(compile.spec);
     lock.unlock();
-
-    const auto start = std::chrono::steady_clock::now();
-    const absl::StatusOr<PatternSetPtr> set = options_.compile(id, std::move(spec));
-    observer_.OnCompile(absl::FromChrono(std::chrono::steady_clock::now() - start));
-    Publish(id, set);
+    Publish(id, CompileNow(id, std::move(spec)));
   }
+}
+
+absl::StatusOr<PatternSetPtr> PatternCache::CompileNow(const std::string& id, PatternSpec spec) {
+  const auto start = std::chrono::steady_clock::now();
+  absl::StatusOr<PatternSetPtr> set = options_.compile(id, std::move(spec));
+  observer_.OnCompile(absl::FromChrono(std::chrono::steady_clock::now() - start));
+  return set;
 }
 
 void PatternCache::Publish(const std::string& id, const absl::StatusOr<PatternSetPtr>& set) {
@@ -120,7 +161,12 @@ void PatternCache::Abandon(const std::string& id, const Waiter* waiter) {
 
 PatternSetPtr PatternCache::Touch(const std::string& id) {
   const auto found = by_id_.find(id);
-  if (found == by_id_.end()) return nullptr;
+  if (found == by_id_.end()) {
+    for (const auto& [name, set] : named_) {
+      if (set->id == id) return set;
+    }
+    return nullptr;
+  }
   by_use_.splice(by_use_.begin(), by_use_, found->second);
   return by_use_.front();
 }

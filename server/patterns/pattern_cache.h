@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -26,7 +27,7 @@ class PatternCacheObserver {
  public:
   virtual ~PatternCacheObserver() = default;
 
-  // Once for each Find or Get. It is a hit if the set was ready.
+  // Once for each Find or Get, and each FindNamed that succeeds. It is a hit if the set was ready.
   virtual void OnLookup(bool /*hit*/) {}
   virtual void OnCompile(absl::Duration /*time*/) {}
 };
@@ -38,7 +39,8 @@ struct PatternCacheOptions {
 };
 
 // Compiles sets on threads of its own, and keeps those last used, up to a size. A set that leaves
-// the cache, or is too large to enter it, lives for as long as a caller holds it. Thread-safe.
+// the cache, or is too large to enter it, lives for as long as a caller holds it. Named sets stay
+// until they are replaced or removed, outside that size, and are found by id too. Thread-safe.
 class PatternCache {
  public:
   // Runs exactly once, with no lock held: inside Get or request_stop, or on a compiling thread.
@@ -58,7 +60,18 @@ class PatternCache {
   // dropped. Failures are not remembered.
   void Get(PatternSpec spec, const std::stop_token& cancel, Done done);
 
-  // What the sets in the cache hold.
+  // NOT_FOUND, with the reason UNKNOWN_SET_NAME, unless a set has that name now.
+  absl::StatusOr<PatternSetPtr> FindNamed(const std::string& name);
+
+  // Compiles on the calling thread. Until it succeeds, the name keeps its old set.
+  absl::Status SetNamed(const std::string& name, PatternSpec spec);
+
+  // Whether a set had that name.
+  bool RemoveNamed(const std::string& name);
+
+  std::map<std::string, PatternSetPtr> named() const;
+
+  // What the sets in the cache hold, named ones aside.
   int64_t bytes() const;
 
  private:
@@ -71,6 +84,7 @@ class PatternCache {
   };
 
   void Work(const std::stop_token& stop);
+  absl::StatusOr<PatternSetPtr> CompileNow(const std::string& id, PatternSpec spec);
   void Publish(const std::string& id, const absl::StatusOr<PatternSetPtr>& set);
   void Abandon(const std::string& id, const Waiter* waiter);
 
@@ -86,6 +100,7 @@ class PatternCache {
   std::list<PatternSetPtr> by_use_;  // The latest first.
   std::unordered_map<std::string, std::list<PatternSetPtr>::iterator> by_id_;
   int64_t bytes_ = 0;
+  std::map<std::string, PatternSetPtr> named_;
   std::unordered_map<std::string, Compile> compiles_;
   std::deque<std::string> queue_;  // The compiles that have not begun.
   std::condition_variable_any queued_;

@@ -80,10 +80,12 @@ absl::StatusOr<PatternSetPtr> CompilePatterns(std::string id, PatternSpec spec) 
   int64_t bytes = kBookkeepingBytes + MemoryBytes(**compiled);
   for (const std::string& label : spec.labels)
     bytes += int64_t{sizeof(std::string)} + std::ssize(label);
-  return std::make_shared<const PatternSet>(PatternSet{.id = std::move(id),
-                                                       .literals = *std::move(compiled),
-                                                       .labels = std::move(spec.labels),
-                                                       .memory_bytes = bytes});
+  return std::make_shared<const PatternSet>(
+      PatternSet{.id = std::move(id),
+                 .literals = *std::move(compiled),
+                 .labels = std::move(spec.labels),
+                 .pattern_count = static_cast<int32_t>(literals.size()),
+                 .memory_bytes = bytes});
 }
 
 }  // namespace warpstring

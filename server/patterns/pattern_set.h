@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -18,11 +19,23 @@ struct PatternSpec {
   MatchKind match_kind = MatchKind::kLeftmostLongest;
 };
 
+struct PatternSetId {
+  std::string id;
+};
+
+struct PatternSetName {
+  std::string name;
+};
+
+// The ways in which a request gives its patterns.
+using PatternSource = std::variant<PatternSpec, PatternSetId, PatternSetName>;
+
 // A compiled set. Immutable.
 struct PatternSet {
   std::string id;
   std::shared_ptr<const LiteralSet> literals;
   std::vector<std::string> labels;
+  int32_t pattern_count = 0;
   int64_t memory_bytes = 0;
 };
 

@@ -39,12 +39,14 @@ void Call::Run(std::unique_ptr<Codec> codec) {
     Finish(std::move(status));
   } else if (!plan_.patterns) {
     Submit();
-  } else if (auto* spec = std::get_if<PatternSpec>(&plan_.patterns->spec_or_id)) {
+  } else if (auto* spec = std::get_if<PatternSpec>(&plan_.patterns->source)) {
     service_.patterns.Get(
         std::move(*spec), cancel_.get_token(),
         [this](absl::StatusOr<PatternSetPtr> set) { OnPatterns(std::move(set)); });
+  } else if (const auto* by_id = std::get_if<PatternSetId>(&plan_.patterns->source)) {
+    OnPatterns(service_.patterns.Find(by_id->id));
   } else {
-    OnPatterns(service_.patterns.Find(std::get<std::string>(plan_.patterns->spec_or_id)));
+    OnPatterns(service_.patterns.FindNamed(std::get<PatternSetName>(plan_.patterns->source).name));
   }
 }
 

@@ -1,6 +1,5 @@
 #include "server/rpc/grpc_server.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -10,6 +9,8 @@
 
 #include "kernels/core/error.h"
 #include "server/rpc/codecs/codec.h"
+#include "server/rpc/reflection.h"
+#include "server/rpc/security.h"
 #include "server/rpc/unary_reactor.h"
 #include "warpstring/v1/string_service.grpc.pb.h"
 
@@ -34,8 +35,9 @@ class Handlers final : public RawService {
   using Bytes = grpc::ByteBuffer;
   using Reactor = grpc::ServerUnaryReactor;
 
-  Handlers(const ServiceContext& service, Metrics& metrics)
-      : service_(service),
+  Handlers(const Credentials& credentials, const ServiceContext& service, Metrics& metrics)
+      : credentials_(credentials),
+        service_(service),
         transform_(metrics.AddMethod("Transform", /*runs_jobs=*/true)),
         search_(metrics.AddMethod("Search", /*runs_jobs=*/true)),
         hash_(metrics.AddMethod("Hash", /*runs_jobs=*/true)),
@@ -44,39 +46,51 @@ class Handlers final : public RawService {
         server_info_(metrics.AddMethod("GetServerInfo", /*runs_jobs=*/false)) {}
 
   Reactor* Transform(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(transform_, MakeTransformCodec(), context, request, response);
+    return Run(transform_, MakeTransformCodec, context, request, response);
   }
 
   Reactor* Search(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(search_, MakeSearchCodec(), context, request, response);
+    return Run(search_, MakeSearchCodec, context, request, response);
   }
 
   Reactor* Hash(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(hash_, MakeHashCodec(), context, request, response);
+    return Run(hash_, MakeHashCodec, context, request, response);
   }
 
   Reactor* HashWindows(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(hash_windows_, MakeHashWindowsCodec(), context, request, response);
+    return Run(hash_windows_, MakeHashWindowsCodec, context, request, response);
   }
 
   Reactor* Multiply(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(multiply_, MakeMultiplyCodec(), context, request, response);
+    return Run(multiply_, MakeMultiplyCodec, context, request, response);
   }
 
   Reactor* GetServerInfo(Context* context, const Bytes* request, Bytes* response) override {
+    if (Reactor* refusal = RefuseStranger(server_info_, *context)) return refusal;
     auto* reactor = new UnaryReactor(service_, server_info_, *context, *request, *response);
     reactor->call().RunServerInfo();
     return reactor;
   }
 
  private:
-  Reactor* Run(MethodMetrics& metrics, std::unique_ptr<Codec> codec, const Context* context,
+  Reactor* Run(MethodMetrics& metrics, std::unique_ptr<Codec> (*make_codec)(), Context* context,
                const Bytes* request, Bytes* response) {
+    if (Reactor* refusal = RefuseStranger(metrics, *context)) return refusal;
     auto* reactor = new UnaryReactor(service_, metrics, *context, *request, *response);
-    reactor->call().Run(std::move(codec));
+    reactor->call().Run(make_codec());
     return reactor;
   }
 
+  // Null if the call may go on.
+  Reactor* RefuseStranger(MethodMetrics& metrics, Context& context) const {
+    grpc::Status status = Authenticate(credentials_, context, metrics);
+    if (status.ok()) return nullptr;
+    Reactor* reactor = context.DefaultReactor();
+    reactor->Finish(std::move(status));
+    return reactor;
+  }
+
+  const Credentials& credentials_;
   const ServiceContext& service_;
   MethodMetrics& transform_;
   MethodMetrics& search_;
@@ -86,31 +100,40 @@ class Handlers final : public RawService {
   MethodMetrics& server_info_;
 };
 
-// Both act on every server that is built afterwards.
-bool EnableStandardServices() {
+// It acts on every server that is built afterwards.
+bool EnableHealthService() {
   grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   return true;
 }
 
 class RunningServer final : public GrpcServer {
  public:
-  RunningServer(std::vector<Address> addresses, const ServiceContext& service, Metrics& metrics)
-      : addresses_(std::move(addresses)), handlers_(service, metrics) {}
+  RunningServer(std::vector<Address> addresses, const Credentials& credentials,
+                const ServiceContext& service, Metrics& metrics)
+      : addresses_(std::move(addresses)),
+        credentials_(credentials),
+        handlers_(credentials, service, metrics),
+        reflection_metrics_(metrics.AddMethod("ServerReflectionInfo", /*runs_jobs=*/false)) {}
 
   ~RunningServer() override {
     if (server_ != nullptr) Shutdown(std::chrono::steady_clock::now());
   }
 
-  absl::Status Listen(int64_t max_request_bytes) {
-    [[maybe_unused]] static const bool enabled = EnableStandardServices();
+  absl::Status Listen(int64_t max_request_bytes, absl::Duration max_connection_age) {
+    [[maybe_unused]] static const bool enabled = EnableHealthService();
     grpc::ServerBuilder builder;
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(static_cast<int>(max_request_bytes + kRequestGraceBytes));
+    if (max_connection_age > absl::ZeroDuration()) {
+      builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
+                                 static_cast<int>(absl::ToInt64Milliseconds(max_connection_age)));
+    }
     builder.RegisterService(&handlers_);
+    reflection_ = Reflection::AddTo(builder, credentials_, reflection_metrics_);
     for (Address& address : addresses_) {
       WS_RETURN_IF_ERROR(CheckCanListen(address));
-      builder.AddListeningPort(address.ToString(), grpc::InsecureServerCredentials(),
+      port_credentials_.push_back(MakePortCredentials(credentials_));
+      builder.AddListeningPort(address.ToString(), port_credentials_.back(),
                                address.is_unix() ? nullptr : &address.port);
     }
     server_ = builder.BuildAndStart();
@@ -130,17 +153,22 @@ class RunningServer final : public GrpcServer {
 
  private:
   std::vector<Address> addresses_;
+  const Credentials& credentials_;
   Handlers handlers_;
+  MethodMetrics& reflection_metrics_;
+  std::unique_ptr<Reflection> reflection_;
+  std::vector<std::shared_ptr<grpc::ServerCredentials>> port_credentials_;
   std::unique_ptr<grpc::Server> server_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(std::vector<Address> addresses,
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const ListenOptions& options,
+                                                              const Credentials& credentials,
                                                               const ServiceContext& service,
                                                               Metrics& metrics) {
-  auto server = std::make_unique<RunningServer>(std::move(addresses), service, metrics);
-  WS_RETURN_IF_ERROR(server->Listen(service.max_request_bytes));
+  auto server = std::make_unique<RunningServer>(options.addresses, credentials, service, metrics);
+  WS_RETURN_IF_ERROR(server->Listen(service.max_request_bytes, options.max_connection_age));
   return server;
 }
 

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "server/access/credentials.h"
 #include "server/metrics/metrics.h"
 #include "server/net/address.h"
 #include "server/rpc/service_context.h"
@@ -16,12 +18,19 @@ namespace warpstring {
 // flag. gRPC itself refuses a larger one.
 inline constexpr int64_t kRequestGraceBytes = int64_t{32} << 20;
 
-// Serves StringService, health and reflection.
+struct ListenOptions {
+  std::vector<Address> addresses;
+  // After about this long, a client is asked to reconnect. Its open calls go on. Zero for never.
+  absl::Duration max_connection_age;
+};
+
+// Serves StringService and reflection to authenticated clients, and health to all.
 class GrpcServer {
  public:
-  // Adds the RPCs to `metrics`. Fails if an address is in use. Both references must outlive the
+  // Adds the RPCs to `metrics`. Fails if an address is in use. The references must outlive the
   // server.
-  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(std::vector<Address> addresses,
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const ListenOptions& options,
+                                                           const Credentials& credentials,
                                                            const ServiceContext& service,
                                                            Metrics& metrics);
 

@@ -16,6 +16,12 @@ v1::GetServerInfoResponse DescribeServer(const ServiceContext& service) {
     device.set_streams(gpu->streams);
     device.set_healthy(gpu->healthy);
   }
+  for (const auto& [name, set] : service.patterns.named()) {
+    v1::NamedPatternSet& named = *info.add_pattern_sets();
+    named.set_name(name);
+    named.set_set_id(set->id);
+    named.set_pattern_count(set->pattern_count);
+  }
   return info;
 }
 

@@ -38,13 +38,19 @@ _Stub = importlib.import_module("warpstring.v1.string_service_pb2_grpc").StringS
 class Client:
     """A connection of its own. Use it in a `with` statement."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(
+        self, address: str, tls: grpc.ChannelCredentials | None = None, token: str | None = None
+    ) -> None:
         options = [
             ("grpc.max_receive_message_length", -1),
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.enable_http_proxy", 0),
         ]
-        self.channel = grpc.insecure_channel(address, options)
+        if tls is None:
+            self.channel = grpc.insecure_channel(address, options)
+        else:
+            self.channel = grpc.secure_channel(address, tls, options)
+        self.metadata = [] if token is None else [("authorization", f"Bearer {token}")]
         self.stub = _Stub(self.channel)
 
     def __enter__(self) -> "Client":
@@ -55,10 +61,12 @@ class Client:
 
     def call(self, method: str, **fields: Any) -> Any:
         request = getattr(pb, f"{method}Request")(**fields)
-        return getattr(self.stub, method)(request, timeout=PATIENCE_SECONDS)
+        return getattr(self.stub, method)(request, timeout=PATIENCE_SECONDS, metadata=self.metadata)
 
     def call_raw(self, path: str, request: bytes) -> bytes:
-        return self.channel.unary_unary(path)(request, timeout=PATIENCE_SECONDS)
+        return self.channel.unary_unary(path)(
+            request, timeout=PATIENCE_SECONDS, metadata=self.metadata
+        )
 
 
 def make_rows(rows: Sequence[bytes], form: str = "blobs") -> Any:

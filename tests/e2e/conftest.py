@@ -8,12 +8,13 @@ WARPSTRING_STUBS         stubs that stubs.py wrote earlier, for a machine withou
 
 import os
 import signal
+import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pytest
-from server_process import Server
+from server_process import PATIENCE_SECONDS, Server, clean_environment
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -60,6 +61,28 @@ def start_server(bin_dir: Path, tmp_path: Path) -> Iterator[Callable[..., Server
         running.stop()
     for running in started:
         _check_exit(running)
+
+
+@pytest.fixture
+def refused_start(bin_dir: Path) -> Callable[..., tuple[int, str]]:
+    """Runs a server that must not start, and returns its exit status and what it said."""
+
+    def run(*flags: str, environment: Mapping[str, str] | None = None) -> tuple[int, str]:
+        defaults = {
+            "WARPSTRING_LISTEN": "127.0.0.1:0",
+            "WARPSTRING_METRICS_LISTEN": "127.0.0.1:0",
+            "WARPSTRING_BACKEND": "cpu",
+        }
+        ended = subprocess.run(
+            [bin_dir / "warpstring-server", *flags],
+            env={**clean_environment(), **defaults, **(environment or {})},
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+        return ended.returncode, ended.stderr
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -6,13 +6,14 @@ import subprocess
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 PATIENCE_SECONDS = 120.0
 
 _SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)$", re.MULTILINE)
 _LABEL = re.compile(r'(\w+)="([^"]*)"')
+_READY = re.compile(r'(\] ready|"message":"ready"\})\n')
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -23,6 +24,13 @@ def backend_under_test() -> str:
 def clean_environment() -> dict[str, str]:
     """This process's environment without the variables that would configure a server."""
     return {key: value for key, value in os.environ.items() if not key.startswith("WARPSTRING_")}
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.05)
 
 
 class Metrics:
@@ -65,25 +73,28 @@ class Server:
                 command, stderr=log, env={**clean_environment(), **environment}
             )
         try:
-            self.wait_for_log("] ready\n")
+            self._wait(lambda log: _READY.search(log), "ready line")
         except BaseException:
             self.process.kill()
             self.process.wait()
             raise
-        self.addresses: list[str] = re.findall(r"serving gRPC on (\S+)", self.log())
+        self.addresses: list[str] = re.findall(r'serving gRPC on ([^\s"]+)', self.log())
         self.address = self.addresses[0]
-        self.metrics_address: str = re.findall(r"serving metrics on (\S+)", self.log())[0]
+        self.metrics_address: str = re.findall(r'serving metrics on ([^\s"]+)', self.log())[0]
 
     def log(self) -> str:
-        return self._log_path.read_text()
+        return self._log_path.read_text(errors="replace")
 
-    def wait_for_log(self, text: str) -> None:
+    def wait_for_log(self, text: str, count: int = 1) -> None:
+        self._wait(lambda log: log.count(text) >= count, f"{count} of {text!r}")
+
+    def _wait(self, found: Callable[[str], object], what: str) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             running = self.process.poll() is None
-            if text in self.log():
+            if found(self.log()):
                 return
-            assert running and time.monotonic() < deadline, f"no {text!r} in:\n{self.log()}"
+            assert running and time.monotonic() < deadline, f"no {what} in:\n{self.log()}"
             time.sleep(0.01)
 
     def get(self, path: str) -> tuple[int, str]:

@@ -2,38 +2,15 @@
 
 import signal
 import socket
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 import xxhash
 from api import Client, make_rows, pb, wait_for_metric
-from server_process import PATIENCE_SECONDS, clean_environment
+from server_process import PATIENCE_SECONDS, wait_until
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-
-
-@pytest.fixture
-def refused_start(bin_dir):
-    """Runs a server that must not start, and returns its exit status and what it said."""
-
-    def run(*flags, environment=None):
-        defaults = {
-            "WARPSTRING_LISTEN": "127.0.0.1:0",
-            "WARPSTRING_METRICS_LISTEN": "127.0.0.1:0",
-            "WARPSTRING_BACKEND": "cpu",
-        }
-        ended = subprocess.run(
-            [bin_dir / "warpstring-server", *flags],
-            env={**clean_environment(), **defaults, **(environment or {})},
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE_SECONDS,
-        )
-        return ended.returncode, ended.stderr
-
-    return run
 
 
 @pytest.fixture
@@ -116,3 +93,63 @@ def test_without_a_gpu_cuda_refuses_and_auto_says_why(start_server, refused_star
     server = start_server("--backend=auto", environment=NO_GPU)
     assert "not using a GPU: " in server.log()
     assert answers(server.address)
+
+
+def test_bad_flag_names_the_program_once(refused_start):
+    status, log = refused_start("--no-such-flag")
+    assert status == 2
+    assert log.startswith("warpstring-server: ") and log.count("warpstring-server") == 1
+    assert "--no-such-flag" in log
+
+
+def test_drain_delay_fails_readiness_but_still_serves(start_server):
+    server = start_server("--drain-seconds=3600", "--drain-delay-seconds=3000")
+    server.process.terminate()
+    server.wait_for_log("calls are accepted for another 3000 s")
+    assert (server.get("/readyz")[0], server.get("/healthz")[0]) == (503, 200)
+    with Client(server.address) as client:
+        assert client.call_raw("/grpc.health.v1.Health/Check", b"") == b"\x08\x02"  # NOT_SERVING
+    assert answers(server.address)
+    server.process.kill()
+
+
+def test_drain_follows_its_delay(start_server):
+    server = start_server("--drain-seconds=3600", "--drain-delay-seconds=1")
+    assert server.stop() == 0
+    assert server.log().index("calls are accepted") < server.log().index("] draining")
+
+
+def test_old_connections_are_closed_and_their_calls_finish(start_server):
+    server = start_server("--max-connection-age-seconds=1", "--max-batch-delay-us=2000000")
+    states = []
+    with Client(server.address) as client:
+        client.channel.subscribe(states.append)
+        assert list(client.call("Multiply", left=[6], right=[7]).products) == [42]
+        wait_until(lambda: len(states) > 1 and states[-1].name == "IDLE", "the connection ends")
+        client.channel.unsubscribe(states.append)
+        assert client.call("GetServerInfo").version
+
+
+def test_check_health_follows_readiness(start_server, refused_start):
+    server = start_server("--drain-seconds=3600", "--drain-delay-seconds=3000")
+    # As in an image: a wildcard address, and not the flags that the server was given.
+    environment = {
+        "WARPSTRING_LISTEN": "0.0.0.0:50051",
+        "WARPSTRING_METRICS_LISTEN": server.metrics_address.replace("127.0.0.1", "0.0.0.0"),
+    }
+    assert refused_start("--check-health", environment=environment) == (0, "")
+    server.process.terminate()
+    server.wait_for_log("calls are accepted")
+    status, log = refused_start("--check-health", environment=environment)
+    assert status == 1 and "answers 503: starting or draining" in log
+    server.process.kill()
+
+
+def test_check_health_without_a_server(refused_start):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unanswered.getsockname()[1]}"
+        status, log = refused_start("--check-health", f"--metrics-listen={address}")
+    assert status == 1 and f"no answer from {address}" in log
+    status, log = refused_start("--check-health")
+    assert status == 1 and "fixed port" in log

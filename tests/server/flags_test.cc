@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "server/app/byte_size.h"
+#include "tests/server/scratch_folder.h"
 
 namespace warpstring {
 namespace {
@@ -89,15 +90,35 @@ TEST(FlagsTest, VariablesFillInForFlags) {
 }
 
 TEST(FlagsTest, RefusesBadValuesByName) {
-  for (const std::string flag :
-       {"--backend=tpu", "--cuda-streams=0", "--cpu-threads=-1", "--cpu-threads=1.5",
-        "--max-batch-bytes=257MiB", "--max-request-bytes=0", "--max-response-bytes=2GiB",
-        "--max-row-bytes=big", "--max-queue-bytes=4095", "--drain-seconds=0", "--listen=50051",
-        "--listen=::1:5", "--listen=localhost:65536", "--listen=:5", "--listen=unix:",
-        "--metrics-listen=unix:w", "--metrics-listen=127.0.0.1:50051", "--unknown"}) {
+  for (const std::string flag : {"--backend=tpu",
+                                 "--cuda-streams=0",
+                                 "--cpu-threads=-1",
+                                 "--cpu-threads=1.5",
+                                 "--max-batch-bytes=257MiB",
+                                 "--max-request-bytes=0",
+                                 "--max-response-bytes=2GiB",
+                                 "--max-row-bytes=big",
+                                 "--max-queue-bytes=4095",
+                                 "--drain-seconds=0",
+                                 "--listen=50051",
+                                 "--listen=::1:5",
+                                 "--listen=localhost:65536",
+                                 "--listen=:5",
+                                 "--listen=unix:",
+                                 "--metrics-listen=unix:w",
+                                 "--metrics-listen=127.0.0.1:50051",
+                                 "--unknown",
+                                 "--log-format=xml",
+                                 "--drain-delay-seconds=25",
+                                 "--max-connection-age-seconds=-1",
+                                 "--tls-cert=c",
+                                 "--tls-key=k",
+                                 "--tls-client-ca=a"}) {
     EXPECT_THAT(Error({flag.c_str()}), HasSubstr(flag.substr(0, flag.find('='))));
   }
   EXPECT_THAT(Error({}, {{"WARPSTRING_BACKEND", "tpu"}}), HasSubstr("WARPSTRING_BACKEND"));
+  EXPECT_THAT(Error({}, {{"WARPSTRING_ALLOW_UNAUTHENTICATED", "maybe"}}),
+              HasSubstr("--allow-unauthenticated"));
   EXPECT_THAT(Error({"--listen=unix:w", "--listen=unix:w"}), HasSubstr("twice"));
 }
 
@@ -117,6 +138,10 @@ TEST(FlagsTest, PublicAddressNeedsConsent) {
     EXPECT_THAT(Error({"--listen", address}, {{"WARPSTRING_ALLOW_UNAUTHENTICATED", "false"}}),
                 HasSubstr("--allow-unauthenticated"));
     EXPECT_EQ(Error({"--listen", address, "--allow-unauthenticated"}), "");
+    EXPECT_EQ(Error({"--listen", address, "--token-file=t"}), "");
+    EXPECT_EQ(Error({"--listen", address, "--tls-cert=c", "--tls-key=k", "--tls-client-ca=a"}), "");
+    EXPECT_THAT(Error({"--listen", address, "--tls-cert=c", "--tls-key=k"}), HasSubstr("needs"));
+    EXPECT_THAT(Error({"--listen", address, "--token-file", ""}), HasSubstr("--token-file"));
   }
   for (const char* address : {"localhost:1", "127.8.9.1:1", "[::1]:1", "unix:w"}) {
     EXPECT_EQ(Error({"--listen", address}), "");
@@ -127,6 +152,86 @@ TEST(FlagsTest, HelpShowsVariablesAndDefaults) {
   const std::string help = Parse({"--help"}).value().reply;
   EXPECT_THAT(help, HasSubstr("WARPSTRING_MAX_REQUEST_BYTES"));
   EXPECT_THAT(help, HasSubstr("128MiB"));
+}
+
+class ConfigTest : public testing::Test {
+ protected:
+  const char* Config(const std::string& text) {
+    folder_.Write("w.toml", text);
+    return flag_.c_str();
+  }
+
+  ScratchFolder folder_;
+  const std::string path_ = folder_.Path("w.toml");
+  const std::string flag_ = "--config=" + path_;
+};
+
+TEST_F(ConfigTest, ReadsEveryKindOfValue) {
+  const ServerOptions options = Options({Config(R"(
+      listen = ["0.0.0.0:1", 'unix:a,b']  # A comment.
+      allow-unauthenticated = true
+      backend = "cpu"
+      max-row-bytes = "2MiB"
+      max-request-bytes = 1_000
+      drain-delay-seconds = 3
+      token-file = "secrets/tokens"
+      patterns-dir = "/etc/patterns")")});
+  EXPECT_THAT(Listen(options), ElementsAre("0.0.0.0:1", "unix:a,b"));
+  EXPECT_TRUE(options.allow_unauthenticated);
+  EXPECT_EQ(options.backend, BackendChoice::kCpu);
+  EXPECT_EQ(options.scheduler.max_row_bytes, 2 << 20);
+  EXPECT_EQ(options.max_request_bytes, 1000);
+  EXPECT_EQ(options.drain_delay, absl::Seconds(3));
+  EXPECT_EQ(options.access.token_file, folder_.Path("secrets/tokens"));
+  EXPECT_EQ(options.patterns_dir, "/etc/patterns");
+}
+
+TEST_F(ConfigTest, FlagBeatsVariableBeatsFile) {
+  Config(
+      "\xEF\xBB\xBF"
+      "cpu-threads = 1\r\ncuda-streams = 1\r\ndrain-seconds = 1\r\nbackend = 'cpu'\r\n"
+      "listen = ['unix:a', 'unix:b']\r\nallow-unauthenticated = true\r\n");
+  const ServerOptions options = Options({"--cpu-threads=3", "--backend=auto", "--listen=unix:c"},
+                                        {{"WARPSTRING_CONFIG", path_.c_str()},
+                                         {"WARPSTRING_CPU_THREADS", "2"},
+                                         {"WARPSTRING_CUDA_STREAMS", "2"},
+                                         {"WARPSTRING_ALLOW_UNAUTHENTICATED", "false"}});
+  EXPECT_EQ(options.cpu.threads, 3);
+  EXPECT_EQ(options.cuda.streams, 2);
+  EXPECT_EQ(options.drain_time, absl::Seconds(1));
+  EXPECT_EQ(options.backend, BackendChoice::kAuto);
+  EXPECT_THAT(Listen(options), ElementsAre("unix:c"));
+  EXPECT_FALSE(options.allow_unauthenticated);
+}
+
+TEST_F(ConfigTest, ErrorNamesFileLineKeyAndCause) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"\nlisen = 'a'", ":2: lisen: unknown key"},
+      {"[server]\nbackend = 'cpu'", ":1: server: unknown key"},
+      {"config = 'other.toml'", ":1: config: unknown key"},
+      {"cpu_threads = 1", ":1: cpu_threads: unknown key; write cpu-threads"},
+      {"cpu-threads = -1", ":1: cpu-threads: '-1' is not a whole number from 0 to 1024"},
+      {"cpu-threads = 1.5", ":1: cpu-threads: the value must be a whole number"},
+      {"backend = 'tpu'", ":1: backend: 'tpu' is not auto, cuda or cpu"},
+      {"backend = []", ":1: backend: the value must be a string"},
+      {"max-row-bytes = 'big'", ":1: max-row-bytes: 'big' is not a size"},
+      {"allow-unauthenticated = 'no'", ":1: allow-unauthenticated: the value must be true or"},
+      {"listen = []", ":1: listen: it needs an address"},
+      {"listen = ['unix:a', 1]", ":1: listen: the value must be a string or an array of strings"},
+      {"token-file = ''", ":1: token-file: the path is empty"},
+      {"backend = cpu", ":1:11: not TOML: "},
+      {"backend = 'cpu'\nbackend = 'cpu'", ":2:11: not TOML: "}};
+  for (const auto& [text, error] : cases) {
+    // A flag that overrides a bad value does not hide it.
+    EXPECT_THAT(Error({Config(text), "--backend=cpu"}), HasSubstr(path_ + error));
+  }
+  EXPECT_THAT(Error({Config("max-request-bytes = '2MiB'"), "--max-queue-bytes=1MiB"}),
+              HasSubstr("must not exceed"));
+}
+
+TEST_F(ConfigTest, FileMustExist) {
+  EXPECT_EQ(Error({flag_.c_str()}),
+            "--config: cannot read " + path_ + ": No such file or directory");
 }
 
 TEST(ByteSizeTest, ReadsUnits) {

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -19,7 +18,7 @@ namespace warpstring {
 
 // A pattern set that a request needs, and the last stage that comes of it.
 struct PatternUse {
-  std::variant<PatternSpec, std::string> spec_or_id;
+  PatternSource source;
   std::function<StagePtr(const PatternSet&)> make_last;
 };
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/patterns/pattern_set.h"
+
+namespace warpstring {
+
+// Reads a Patterns message in protobuf's JSON form, with the checks that a request's would get. It
+// must hold the patterns themselves, not an id or a name.
+absl::StatusOr<PatternSpec> ParsePatternFile(const std::string& text);
+
+}  // namespace warpstring
