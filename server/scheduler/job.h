@@ -3,11 +3,14 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "absl/types/span.h"
 #include "kernels/core/budget.h"
 #include "kernels/core/operation.h"
 
@@ -21,6 +24,11 @@ struct Job {
   absl::Time deadline = absl::InfiniteFuture();  // On the scheduler's clock.
   std::stop_token cancel;
   Reservation memory;  // From Scheduler::Admit. Released just before the answer.
+  // Where to write the result's arrays. It is only written, so its owner may change it meanwhile.
+  std::optional<absl::Span<char>> output;
+  // Whether Scheduler::Pin covers input.data() and the output, so that a GPU can copy directly.
+  bool input_pinned = false;
+  bool output_pinned = false;
 };
 
 enum class Placement : uint8_t { kCpu, kCuda, kMixed };
@@ -35,7 +43,9 @@ struct Execution {
 struct Answer {
   absl::Status status;
   int64_t row_count = 0;
-  Columns columns;
+  Columns columns;  // None if the job has an output.
+  // Where each column lies in the job's output, at an address that is a multiple of 8.
+  std::vector<absl::Span<char>> placed;
   Execution execution;  // Set after an error too.
   // Counts the result against the limit on unsent replies. Keep it until the reply has left, and
   // no longer than the scheduler.
