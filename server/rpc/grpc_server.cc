@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "kernels/core/error.h"
+#include "server/rpc/channel_settings.h"
 #include "server/rpc/codecs/codec.h"
 #include "server/rpc/reflection.h"
 #include "server/rpc/security.h"
@@ -122,7 +123,7 @@ class RunningServer final : public GrpcServer {
   absl::Status Listen(int64_t max_request_bytes, absl::Duration max_connection_age) {
     [[maybe_unused]] static const bool enabled = EnableHealthService();
     grpc::ServerBuilder builder;
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    ApplyChannelSettings(builder);
     builder.SetMaxReceiveMessageSize(static_cast<int>(max_request_bytes + kRequestGraceBytes));
     if (max_connection_age > absl::ZeroDuration()) {
       builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
