@@ -49,6 +49,10 @@ class Pipeline final : public Operation {
   }
 
   void RunCpu(Piece& piece) const override {
+    if (steps_.empty() && piece.live()) {
+      piece.outcome.columns.resize(last_->layout().size());
+      return last_->RunCpuOnInput(piece);
+    }
     HostRows rows(piece.input);
     piece.outcome.row_count = rows.count();
     // Later steps still see the rows before a bad one, so the error names the lowest bad row

@@ -30,6 +30,12 @@ Column MergeColumn(absl::Span<Piece> pieces, size_t index, ColumnKind kind) {
 
 }  // namespace
 
+void Stage::RunCpuOnInput(Piece& piece) const {
+  HostRows rows(piece.input);
+  piece.outcome.row_count = rows.count();
+  RunCpu(std::move(rows), piece);
+}
+
 absl::StatusOr<Columns> Stage::Merge(absl::Span<Piece> pieces) const {
   if (pieces.size() == 1) return std::move(pieces.front().outcome.columns);
   Columns columns;

@@ -37,6 +37,10 @@ class Stage {
 
   virtual void RunCpu(HostRows rows, Piece& piece) const = 0;
 
+  // The same for a pipeline without steps, so that a stage can read the input where it lies. It
+  // sets the piece's row_count too.
+  virtual void RunCpuOnInput(Piece& piece) const;
+
   // Returns with the outcomes complete, after calling batch.BeginDownload() and batch.Finish().
   virtual void RunCuda(DeviceBatch& batch) const = 0;
 
