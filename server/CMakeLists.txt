@@ -57,7 +57,10 @@ add_library(warpstring_rpc STATIC
   rpc/reflection.cc
   rpc/security.cc
   rpc/server_info.cc
-  rpc/utf8.cc)
+  rpc/stream_envelope.cc
+  rpc/streams.cc
+  rpc/utf8.cc
+  rpc/wire.cc)
 target_link_libraries(warpstring_rpc
   PUBLIC warpstring_access warpstring_metrics warpstring_proto
   PRIVATE gRPC::grpc++_reflection)

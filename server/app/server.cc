@@ -120,6 +120,7 @@ void Server::Stop(std::chrono::steady_clock::time_point deadline) {
     std::this_thread::sleep_until(std::min(
         deadline, std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(drain_delay_)));
   }
+  grpc_->DrainStreams();
   gate_.Close();
   scheduler_.Drain();
   LogInfo("draining");

@@ -20,6 +20,11 @@ bool LooksExpired(absl::Duration elapsed, absl::Duration timeout) {
 
 }  // namespace
 
+absl::Status Draining() {
+  return MakeError(absl::StatusCode::kUnavailable, "the server is shutting down; retry elsewhere",
+                   {.reason = "DRAINING"});
+}
+
 Call::Call(const ServiceContext& service, MethodMetrics& metrics, Transport& transport,
            absl::Duration timeout)
     : service_(service),
@@ -40,6 +45,7 @@ void Call::Run(std::unique_ptr<Codec> codec) {
   } else if (!plan_.patterns) {
     Submit();
   } else if (auto* spec = std::get_if<PatternSpec>(&plan_.patterns->source)) {
+    awaits_patterns_ = true;
     service_.patterns.Get(
         std::move(*spec), cancel_.get_token(),
         [this](absl::StatusOr<PatternSetPtr> set) { OnPatterns(std::move(set)); });
@@ -59,12 +65,15 @@ void Call::RunServerInfo() {
   Finish(std::move(status));
 }
 
+// It takes no new room in the queue: it was accepted, and its transport bounds such calls.
+void Call::Resume() {
+  allowance_.reset();
+  Submit();
+}
+
 absl::Status Call::Enter() {
   entered_ = service_.gate.TryEnter();
-  if (!entered_) {
-    return MakeError(absl::StatusCode::kUnavailable, "the server is shutting down; retry elsewhere",
-                     {.reason = "DRAINING"});
-  }
+  if (!entered_) return Draining();
   if (const int64_t bytes = transport_.request_bytes(); bytes > service_.max_request_bytes) {
     return LimitExceeded(absl::StrCat("the request has ", bytes, " bytes, over the limit of ",
                                       service_.max_request_bytes,
@@ -92,6 +101,7 @@ absl::Status Call::Prepare() {
 }
 
 void Call::OnPatterns(absl::StatusOr<PatternSetPtr> set) {
+  awaits_patterns_ = false;
   if (!set.ok()) {
     Finish(set.status());
     return;
@@ -107,7 +117,8 @@ void Call::Submit() {
                              .method = metrics_.name(),
                              .deadline = start_ + timeout_,
                              .cancel = cancel_.get_token(),
-                             .memory = std::move(memory_)},
+                             .memory = std::move(memory_),
+                             .max_result_bytes = allowance_},
                             [this](Answer answer) { OnAnswer(std::move(answer)); });
 }
 
@@ -120,6 +131,12 @@ void Call::OnAnswer(Answer answer) {
     quota_ = std::move(answer.quota);
   }
   answer = {};
+  if (allowance_ && absl::IsResourceExhausted(status) &&
+      ContextOf(status).reason == "RESPONSE_TOO_LARGE") {
+    codec_->ForgetResponse();
+    transport_.Park();
+    return;
+  }
   Finish(std::move(status));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -14,6 +15,9 @@
 
 namespace warpstring {
 
+// What a request gets once the server has begun to stop.
+absl::Status Draining();
+
 // How one request arrives and its answer leaves.
 class Transport {
  public:
@@ -27,8 +31,12 @@ class Transport {
   // Copies the response, to be sent if the call then ends well.
   virtual void SetResponse(const google::protobuf::Message& response) = 0;
 
+  // The result needs more than the call's allowance. The call holds none of it, and does nothing
+  // more until Resume, even if it is cancelled.
+  virtual void Park() {}
+
   // Called exactly once, on any thread. From then on the transport may destroy the call, as soon as
-  // no Run or Cancel is in progress.
+  // no Run, Resume or Cancel is in progress.
   virtual void End(const absl::Status& status) = 0;
 };
 
@@ -46,12 +54,25 @@ class Call {
   Call& operator=(const Call&) = delete;
   ~Call();
 
+  // Before Run: the most that the result may take without the transport's leave.
+  void set_allowance(int64_t bytes) { allowance_ = bytes; }
+
   // Call one of these, once.
   void Run(std::unique_ptr<Codec> codec);
   void RunServerInfo();
+  void Refuse(const absl::Status& cause) { Finish(cause); }
+
+  // Runs a parked call again, with no allowance to keep to.
+  void Resume();
 
   // The client has gone or the deadline has passed. Thread-safe.
   void Cancel() { cancel_.request_stop(); }
+
+  // Cancels likewise, and may outlive the call.
+  std::stop_source canceller() const { return cancel_; }
+
+  // Whether it waits for a compile, where only cancelling ends it early. Thread-safe.
+  bool awaits_patterns() const { return awaits_patterns_; }
 
  private:
   absl::Status Enter();
@@ -68,7 +89,9 @@ class Call {
   const absl::Time start_;
   const absl::Duration timeout_;
   std::stop_source cancel_;
+  std::atomic<bool> awaits_patterns_ = false;
 
+  std::optional<int64_t> allowance_;
   bool entered_ = false;
   Reservation memory_;
   std::unique_ptr<Codec> codec_;

@@ -12,6 +12,7 @@
 #include "server/rpc/codecs/codec.h"
 #include "server/rpc/reflection.h"
 #include "server/rpc/security.h"
+#include "server/rpc/streams.h"
 #include "server/rpc/unary_reactor.h"
 #include "warpstring/v1/string_service.grpc.pb.h"
 
@@ -27,7 +28,8 @@ using RawService =
     Generated::WithRawCallbackMethod_Hash<
     Generated::WithRawCallbackMethod_HashWindows<
     Generated::WithRawCallbackMethod_Multiply<
-    Generated::WithRawCallbackMethod_GetServerInfo<Generated::Service>>>>>>;
+    Generated::WithRawCallbackMethod_Stream<
+    Generated::WithRawCallbackMethod_GetServerInfo<Generated::Service>>>>>>>;
 // clang-format on
 
 class Handlers final : public RawService {
@@ -39,32 +41,42 @@ class Handlers final : public RawService {
   Handlers(const Credentials& credentials, const ServiceContext& service, Metrics& metrics)
       : credentials_(credentials),
         service_(service),
-        transform_(metrics.AddMethod("Transform", /*runs_jobs=*/true)),
-        search_(metrics.AddMethod("Search", /*runs_jobs=*/true)),
-        hash_(metrics.AddMethod("Hash", /*runs_jobs=*/true)),
-        hash_windows_(metrics.AddMethod("HashWindows", /*runs_jobs=*/true)),
-        multiply_(metrics.AddMethod("Multiply", /*runs_jobs=*/true)),
-        server_info_(metrics.AddMethod("GetServerInfo", /*runs_jobs=*/false)) {}
+        transform_{metrics.AddMethod("Transform", /*runs_jobs=*/true), MakeTransformCodec},
+        search_{metrics.AddMethod("Search", /*runs_jobs=*/true), MakeSearchCodec},
+        hash_{metrics.AddMethod("Hash", /*runs_jobs=*/true), MakeHashCodec},
+        hash_windows_{metrics.AddMethod("HashWindows", /*runs_jobs=*/true), MakeHashWindowsCodec},
+        multiply_{metrics.AddMethod("Multiply", /*runs_jobs=*/true), MakeMultiplyCodec},
+        server_info_(metrics.AddMethod("GetServerInfo", /*runs_jobs=*/false)),
+        streams_(credentials, service, metrics.AddMethod("Stream", /*runs_jobs=*/false),
+                 {{v1::StreamRequest::kTransformFieldNumber, transform_},
+                  {v1::StreamRequest::kSearchFieldNumber, search_},
+                  {v1::StreamRequest::kHashFieldNumber, hash_},
+                  {v1::StreamRequest::kHashWindowsFieldNumber, hash_windows_},
+                  {v1::StreamRequest::kMultiplyFieldNumber, multiply_}}) {}
+
+  Streams& streams() { return streams_; }
 
   Reactor* Transform(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(transform_, MakeTransformCodec, context, request, response);
+    return Run(transform_, context, request, response);
   }
 
   Reactor* Search(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(search_, MakeSearchCodec, context, request, response);
+    return Run(search_, context, request, response);
   }
 
   Reactor* Hash(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(hash_, MakeHashCodec, context, request, response);
+    return Run(hash_, context, request, response);
   }
 
   Reactor* HashWindows(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(hash_windows_, MakeHashWindowsCodec, context, request, response);
+    return Run(hash_windows_, context, request, response);
   }
 
   Reactor* Multiply(Context* context, const Bytes* request, Bytes* response) override {
-    return Run(multiply_, MakeMultiplyCodec, context, request, response);
+    return Run(multiply_, context, request, response);
   }
+
+  Streams::Reactor* Stream(Context* context) override { return streams_.Open(*context); }
 
   Reactor* GetServerInfo(Context* context, const Bytes* request, Bytes* response) override {
     if (Reactor* refusal = RefuseStranger(server_info_, *context)) return refusal;
@@ -74,11 +86,10 @@ class Handlers final : public RawService {
   }
 
  private:
-  Reactor* Run(MethodMetrics& metrics, std::unique_ptr<Codec> (*make_codec)(), Context* context,
-               const Bytes* request, Bytes* response) {
-    if (Reactor* refusal = RefuseStranger(metrics, *context)) return refusal;
-    auto* reactor = new UnaryReactor(service_, metrics, *context, *request, *response);
-    reactor->call().Run(make_codec());
+  Reactor* Run(const Method& method, Context* context, const Bytes* request, Bytes* response) {
+    if (Reactor* refusal = RefuseStranger(method.metrics, *context)) return refusal;
+    auto* reactor = new UnaryReactor(service_, method.metrics, *context, *request, *response);
+    reactor->call().Run(method.make_codec());
     return reactor;
   }
 
@@ -93,12 +104,13 @@ class Handlers final : public RawService {
 
   const Credentials& credentials_;
   const ServiceContext& service_;
-  MethodMetrics& transform_;
-  MethodMetrics& search_;
-  MethodMetrics& hash_;
-  MethodMetrics& hash_windows_;
-  MethodMetrics& multiply_;
+  const Method transform_;
+  const Method search_;
+  const Method hash_;
+  const Method hash_windows_;
+  const Method multiply_;
   MethodMetrics& server_info_;
+  Streams streams_;
 };
 
 // It acts on every server that is built afterwards.
@@ -146,6 +158,8 @@ class RunningServer final : public GrpcServer {
   const std::vector<Address>& addresses() const override { return addresses_; }
 
   void FailHealthChecks() override { server_->GetHealthCheckService()->Shutdown(); }
+
+  void DrainStreams() override { handlers_.streams().Drain(); }
 
   void Shutdown(std::chrono::steady_clock::time_point deadline) override {
     server_->Shutdown(std::chrono::system_clock::now() +

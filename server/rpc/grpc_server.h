@@ -43,6 +43,9 @@ class GrpcServer {
   // Health checks answer NOT_SERVING from now on.
   virtual void FailHealthChecks() = 0;
 
+  // Streams take no further messages, and end when they have answered the rest.
+  virtual void DrainStreams() = 0;
+
   // Stops listening, cancels the calls that are open at the deadline, and waits for them to end.
   virtual void Shutdown(std::chrono::steady_clock::time_point deadline) = 0;
 };

@@ -87,10 +87,7 @@ absl::Status CheckStrings(std::string_view bytes, const Descriptor& type) {
 absl::Status CheckAllKnown(const Message& request) {
   const Reflection& reflection = *request.GetReflection();
   if (const auto& unknown = reflection.GetUnknownFields(request); !unknown.empty()) {
-    return InvalidArgument(
-        absl::StrCat("this server does not know field ", unknown.field(0).number(), " of ",
-                     request.GetTypeName(), "; leave it out or upgrade the server"),
-        {.reason = "UNKNOWN_FIELD"});
+    return UnknownField(unknown.field(0).number(), *request.GetDescriptor());
   }
   const Descriptor& type = *request.GetDescriptor();
   for (int i = 0; i < type.field_count(); ++i) {
@@ -105,6 +102,12 @@ absl::Status CheckAllKnown(const Message& request) {
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status UnknownField(int number, const Descriptor& type) {
+  return InvalidArgument(absl::StrCat("this server does not know field ", number, " of ",
+                                      type.full_name(), "; leave it out or upgrade the server"),
+                         {.reason = "UNKNOWN_FIELD"});
 }
 
 absl::Status ExplainUnparsable(std::string_view bytes, const Descriptor& type) {

@@ -15,7 +15,7 @@
 #include "absl/strings/match.h"
 #include "absl/time/time.h"
 #include "kernels/core/error.h"
-#include "server/rpc/error_details.h"
+#include "server/rpc/wire.h"
 
 // Newer versions of gRPC moved these functions, and made ServerCredentials a wrapper of theirs.
 #if __has_include(<grpc/credentials.h>)
@@ -138,8 +138,7 @@ grpc::Status Authenticate(const Credentials& credentials,
   const absl::Status status = Check(credentials, context);
   if (status.ok()) return grpc::Status::OK;
   metrics.CountCall(status.code(), absl::ZeroDuration(), std::nullopt);
-  const v1::StatusDetails details = ToStatusDetails(status);
-  return {grpc::StatusCode::UNAUTHENTICATED, details.message(), details.SerializeAsString()};
+  return ToGrpcStatus(status);
 }
 
 }  // namespace warpstring

@@ -135,10 +135,12 @@ class Scheduler::Impl {
       done({.status = std::move(refusal)});
       return;
     }
-    auto owned = std::make_unique<ActiveJob>(
-        std::move(request), std::move(done),
-        std::make_shared<ReplyQuota>(options_.max_response_bytes, reply_budget_),
-        preferred_.load()->backend->batch_bytes(), clock_.Now());
+    const int64_t result_bytes =
+        std::min(options_.max_response_bytes, request.max_result_bytes.value_or(kMaxBufferBytes));
+    auto owned =
+        std::make_unique<ActiveJob>(std::move(request), std::move(done),
+                                    std::make_shared<ReplyQuota>(result_bytes, reply_budget_),
+                                    preferred_.load()->backend->batch_bytes(), clock_.Now());
     ActiveJob& job = *owned;
     const uint64_t id = ++last_id_;
     job.WatchCancellation([this, id] {

@@ -24,6 +24,7 @@ REQUESTS: dict[str, dict[str, Any]] = {
     "Hash": {"input": _ROWS},
     "HashWindows": {"input": _ROWS, "window_bytes": 4},
     "Multiply": {"left": [2, 3], "right": [4, 5]},
+    "Stream": {"hash": {"input": _ROWS}},
     "GetServerInfo": {},
 }
 
@@ -35,7 +36,10 @@ def _try(client: Client, method: str, **fields: Any) -> None:
 
 def call_every_method(client: Client) -> None:
     for method, fields in REQUESTS.items():
-        client.call(method, **fields)
+        if method == "Stream":
+            list(client.stub.Stream(iter([pb.StreamRequest(**fields)]), timeout=PATIENCE_SECONDS))
+        else:
+            client.call(method, **fields)
     client.call("Search", input=_ROWS, patterns={"literals": [next(_NEW_WORDS)]})
 
 

@@ -46,6 +46,9 @@ class Codec {
   virtual absl::Status Encode(Answer& answer, const PatternSet* patterns) = 0;
 
   virtual const google::protobuf::Message& response() const = 0;
+
+  // Undoes an Encode that failed, so that another may follow.
+  virtual void ForgetResponse() = 0;
 };
 
 // One for each operation.

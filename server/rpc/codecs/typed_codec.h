@@ -18,6 +18,7 @@ class TypedCodec : public Codec {
  public:
   google::protobuf::Message& request() final { return request_; }
   const google::protobuf::Message& response() const final { return response_; }
+  void ForgetResponse() final { response_.Clear(); }
 
   absl::StatusOr<Plan> Decode() final { return DecodeRequest(request_); }
 
