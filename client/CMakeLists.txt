@@ -7,12 +7,13 @@ add_library(warpstring_client STATIC
   lib/error_detail.cc
   lib/explain.cc
   lib/rows.cc
+  lib/shared_region.cc
   lib/targets.cc
   lib/transport.cc)
 target_include_directories(warpstring_client PUBLIC include)
 target_compile_features(warpstring_client PUBLIC cxx_std_20)
 target_link_libraries(warpstring_client
-  PUBLIC warpstring_proto absl::status absl::statusor absl::time
+  PUBLIC warpstring_proto absl::span absl::status absl::statusor absl::time
   PRIVATE warpstring_options absl::cord absl::strings OpenSSL::Crypto Threads::Threads)
 
 # warpstring_cli: all of the command but main, so that tests can link it.
