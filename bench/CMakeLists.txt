@@ -7,6 +7,9 @@ if(WARPSTRING_HAS_CUDA)
   target_link_libraries(kernel-bench PRIVATE warpstring_backend nlohmann_json::nlohmann_json)
 endif()
 
+add_executable(empty-service empty_service.cc)
+target_link_libraries(empty-service PRIVATE warpstring_net warpstring_proto)
+
 # The peer uses the distribution's Hyperscan and compiler whatever the toolchain, because
 # conda-forge's build of it needs AVX-512. Linked statically, it runs wherever a bundle does.
 find_program(SYSTEM_CXX g++ PATHS /usr/bin NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)

@@ -19,6 +19,19 @@ target_link_libraries(warpstring_client
 # warpstring_cli: all of the command but main, so that tests can link it.
 add_library(warpstring_cli STATIC
   cli/arguments.cc
+  cli/bench/bench_command.cc
+  cli/bench/corpus.cc
+  cli/bench/engine.cc
+  cli/bench/histogram.cc
+  cli/bench/link.cc
+  cli/bench/load.cc
+  cli/bench/operation.cc
+  cli/bench/plan.cc
+  cli/bench/reply.cc
+  cli/bench/results.cc
+  cli/bench/schedule.cc
+  cli/bench/trial.cc
+  cli/bench/workload.cc
   cli/chunk.cc
   cli/chunk_reader.cc
   cli/connection.cc
@@ -39,7 +52,7 @@ add_library(warpstring_cli STATIC
   cli/windows_command.cc)
 target_link_libraries(warpstring_cli
   PUBLIC warpstring_options warpstring_client
-  PRIVATE absl::strings CLI11::CLI11 Threads::Threads)
+  PRIVATE absl::cord absl::hash absl::str_format absl::strings CLI11::CLI11 Threads::Threads)
 # Parsing the command line takes no time, and optimising CLI11 takes a lot.
 set_source_files_properties(cli/arguments.cc PROPERTIES
   COMPILE_DEFINITIONS WARPSTRING_VERSION="${PROJECT_VERSION}"

@@ -1,22 +1,9 @@
-#include <malloc.h>
-
 #include <iostream>
 
 #include "server/app/flags.h"
 #include "server/app/health_check.h"
+#include "server/app/keep_freed_memory.h"
 #include "server/app/process.h"
-
-namespace {
-
-// By default glibc hands the megabytes of each request back to the kernel and faults them in again
-// for the next, which costs a fifth of the rate through gRPC.
-void KeepFreedMemory() {
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  mallopt(M_TOP_PAD, 16 << 20);
-}
-
-}  // namespace
 
 int main(int argc, char** argv) {
   const auto command = warpstring::ParseCommandLine(argc, argv);
@@ -33,6 +20,6 @@ int main(int argc, char** argv) {
     if (!health.ok()) std::cerr << "warpstring-server: " << health.message() << "\n";
     return health.ok() ? 0 : 1;
   }
-  KeepFreedMemory();
+  warpstring::KeepFreedMemory();
   return warpstring::ServeUntilStopped(command->options);
 }

@@ -245,6 +245,31 @@ void AddWindows(CLI::App& app, Arguments& arguments) {
   AddFiles(windows, arguments);
 }
 
+// Each operation keeps its own options, less those that only shape its output.
+void AddBench(CLI::App& app, Arguments& arguments, bench::Flags& flags) {
+  constexpr Help kHelp = {bench::kSummary, bench::kUsage, bench::kFooter};
+  CLI::App& parent = AddCommand(app, Command::kHelp, "bench", kHelp, arguments);
+  parent.callback([&arguments, &flags] { arguments.bench = flags; });
+  parent.require_subcommand(1);
+  CLI::App& search = AddSearch(parent, arguments);
+  for (const char* name : {"-v", "-c", "-o", "-n", "-b", "-l", "-q", "-H", "-h"}) {
+    search.remove_option(search.get_option(name));
+  }
+  AddTransform(parent, arguments);
+  AddHash(parent, arguments);
+  AddWindows(parent, arguments);
+  std::vector<CLI::App*> apps = parent.get_subcommands([](CLI::App*) { return true; });
+  apps.push_back(&parent);
+  for (CLI::App* each : apps) {
+    each->formatter(parent.get_formatter())
+        ->description(each == &parent ? bench::kSummary
+                                      : "Measure `warpstring " + each->get_name() + "`");
+    for (const bench::Flag& flag : bench::kFlags) {
+      AddValue(*each, flag.name, flag.value_name, flags.*flag.value, flag.help)->group("Load");
+    }
+  }
+}
+
 // Applies grep's rules: the first word may be the pattern, and the last of -h and -H counts.
 absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
   const bool has_patterns = !arguments.patterns.empty() || !arguments.pattern_files.empty();
@@ -300,6 +325,8 @@ absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) 
   AddWindows(app, arguments);
   AddCommand(app, Command::kInfo, "info", kInfoHelp, arguments);
   AddCommand(app, Command::kHealth, "health", kHealthHelp, arguments);
+  bench::Flags bench_flags;
+  AddBench(app, arguments, bench_flags);
 
   std::vector<std::string> last_first(words.size());
   std::ranges::transform(words, last_first.rbegin(), Shield);

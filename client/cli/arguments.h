@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/bench/flags.h"
 
 namespace warpstring::cli {
 
@@ -57,6 +58,8 @@ struct Arguments {
   std::string window_bytes;
   std::optional<std::string> base;
   std::optional<std::string> modulus;
+
+  std::optional<bench::Flags> bench;  // Set if `command` is to be measured rather than run.
 };
 
 // `words` leaves out the program's name. Also reads WARPSTRING_SERVER.

@@ -15,6 +15,7 @@ absl::StatusOr<int> RunTransform(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunSearch(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunHash(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunWindows(const Arguments& arguments, Output& output);
+absl::StatusOr<int> RunBench(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunInfo(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunHealth(const Arguments& arguments, Output& output);
 

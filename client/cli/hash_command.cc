@@ -11,6 +11,7 @@
 #include "client/cli/json.h"
 #include "client/cli/numbers.h"
 #include "client/cli/remote.h"
+#include "client/cli/requests.h"
 
 namespace warpstring::cli {
 namespace {
@@ -39,11 +40,11 @@ absl::StatusOr<Algorithm> ParseAlgorithm(const std::string& text) {
 
 class HashCommand : public RowCommand {
  public:
-  HashCommand(const Remote& remote, const Algorithm& algorithm, uint64_t seed, bool json)
-      : remote_(remote), digits_(algorithm.bits / 4), json_(json) {
-    request_.set_algorithm(algorithm.id);
-    request_.set_seed(seed);
-  }
+  HashCommand(const Remote& remote, v1::HashRequest request, bool json)
+      : remote_(remote),
+        request_(std::move(request)),
+        digits_(std::ranges::find(kAlgorithms, request_.algorithm(), &Algorithm::id)->bits / 4),
+        json_(json) {}
 
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
@@ -74,15 +75,24 @@ class HashCommand : public RowCommand {
 
 }  // namespace
 
-absl::StatusOr<int> RunHash(const Arguments& arguments, Output& output) {
+absl::StatusOr<v1::HashRequest> MakeHashRequest(const Arguments& arguments) {
   const absl::StatusOr<Algorithm> algorithm = ParseAlgorithm(arguments.algorithm);
   if (!algorithm.ok()) return algorithm.status();
   const uint64_t max_seed = std::numeric_limits<uint64_t>::max() >> (64 - algorithm->bits);
   const absl::StatusOr<uint64_t> seed = ParseNumberFlag("--seed", arguments.seed, 0, max_seed);
   if (!seed.ok()) return seed.status();
+  v1::HashRequest request;
+  request.set_algorithm(algorithm->id);
+  request.set_seed(*seed);
+  return request;
+}
+
+absl::StatusOr<int> RunHash(const Arguments& arguments, Output& output) {
+  absl::StatusOr<v1::HashRequest> request = MakeHashRequest(arguments);
+  if (!request.ok()) return request.status();
   const absl::StatusOr<Remote> remote = Remote::Create(arguments);
   if (!remote.ok()) return remote.status();
-  HashCommand command(*remote, *algorithm, *seed, arguments.json);
+  HashCommand command(*remote, *std::move(request), arguments.json);
   return remote->Stream(arguments.files, command, output);
 }
 

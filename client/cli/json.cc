@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <charconv>
 
 #include "absl/strings/escaping.h"
 #include "client/cli/numbers.h"
@@ -67,6 +68,11 @@ JsonLine& JsonLine::Number(std::string_view key, int64_t value) {
   Put(key, "");
   AppendDecimal(value, out_);
   return *this;
+}
+
+JsonLine& JsonLine::Real(std::string_view key, double value) {
+  std::array<char, 32> text{};
+  return Put(key, {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr});
 }
 
 JsonLine& JsonLine::Hex(std::string_view key, uint64_t value, int digits) {

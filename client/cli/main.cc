@@ -40,6 +40,7 @@ void SilenceGrpc() { setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0); }
 absl::StatusOr<int> Run(const std::vector<std::string>& words, Output& output) {
   const absl::StatusOr<Arguments> arguments = ParseArguments(words);
   if (!arguments.ok()) return arguments.status();
+  if (arguments->bench.has_value()) return RunBench(*arguments, output);
   switch (arguments->command) {
     case Command::kTransform:
       return RunTransform(*arguments, output);

@@ -8,6 +8,7 @@
 #include "client/cli/json.h"
 #include "client/cli/numbers.h"
 #include "client/cli/remote.h"
+#include "client/cli/requests.h"
 
 namespace warpstring::cli {
 namespace {
@@ -15,27 +16,6 @@ namespace {
 // Each byte of input becomes 12 of reply and 17 or more of output.
 constexpr size_t kChunkBytes = size_t{256} << 10;
 constexpr int kDigits = 16;
-
-absl::StatusOr<v1::HashWindowsRequest> MakeRequest(const Arguments& arguments) {
-  v1::HashWindowsRequest request;
-  const absl::StatusOr<uint64_t> window_bytes = ParseNumberFlag(
-      "--window-bytes", arguments.window_bytes, 1, std::numeric_limits<int32_t>::max());
-  if (!window_bytes.ok()) return window_bytes.status();
-  request.set_window_bytes(static_cast<int32_t>(*window_bytes));
-  if (arguments.base.has_value()) {
-    const absl::StatusOr<uint64_t> base =
-        ParseNumberFlag("--base", *arguments.base, 1, std::numeric_limits<uint64_t>::max());
-    if (!base.ok()) return base.status();
-    request.mutable_polynomial()->set_base(*base);
-  }
-  if (arguments.modulus.has_value()) {
-    const absl::StatusOr<uint64_t> modulus =
-        ParseNumberFlag("--modulus", *arguments.modulus, 2, uint64_t{1} << 63);
-    if (!modulus.ok()) return modulus.status();
-    request.mutable_polynomial()->set_modulus(*modulus);
-  }
-  return request;
-}
 
 bool Fits(const v1::HashWindowsResponse& response, const Chunk& chunk) {
   const auto& offsets = response.row_offsets();
@@ -95,8 +75,29 @@ class WindowsCommand : public RowCommand {
 
 }  // namespace
 
+absl::StatusOr<v1::HashWindowsRequest> MakeWindowsRequest(const Arguments& arguments) {
+  v1::HashWindowsRequest request;
+  const absl::StatusOr<uint64_t> window_bytes = ParseNumberFlag(
+      "--window-bytes", arguments.window_bytes, 1, std::numeric_limits<int32_t>::max());
+  if (!window_bytes.ok()) return window_bytes.status();
+  request.set_window_bytes(static_cast<int32_t>(*window_bytes));
+  if (arguments.base.has_value()) {
+    const absl::StatusOr<uint64_t> base =
+        ParseNumberFlag("--base", *arguments.base, 1, std::numeric_limits<uint64_t>::max());
+    if (!base.ok()) return base.status();
+    request.mutable_polynomial()->set_base(*base);
+  }
+  if (arguments.modulus.has_value()) {
+    const absl::StatusOr<uint64_t> modulus =
+        ParseNumberFlag("--modulus", *arguments.modulus, 2, uint64_t{1} << 63);
+    if (!modulus.ok()) return modulus.status();
+    request.mutable_polynomial()->set_modulus(*modulus);
+  }
+  return request;
+}
+
 absl::StatusOr<int> RunWindows(const Arguments& arguments, Output& output) {
-  absl::StatusOr<v1::HashWindowsRequest> request = MakeRequest(arguments);
+  absl::StatusOr<v1::HashWindowsRequest> request = MakeWindowsRequest(arguments);
   if (!request.ok()) return request.status();
   const absl::StatusOr<Remote> remote = Remote::Create(arguments);
   if (!remote.ok()) return remote.status();

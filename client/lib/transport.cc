@@ -44,26 +44,6 @@ absl::Status Parse(grpc::ByteBuffer& reply, Transport::Message& response) {
   return absl::OkStatus();
 }
 
-absl::Status FromGrpc(const grpc::Status& from, const std::string& target,
-                      const std::string& token) {
-  std::string message = from.error_message();
-  // A proxy may quote the header that it refused. Hiding a very short token would garble words.
-  if (token.size() >= 6) absl::StrReplaceAll({{token, "[token]"}}, &message);
-  if (from.error_code() == grpc::StatusCode::UNAUTHENTICATED) {
-    message = absl::StrCat(target, " refused a call ", token.empty() ? "without a" : "with this",
-                           " token: ", message);
-  }
-  absl::Status status(static_cast<absl::StatusCode>(from.error_code()), message);
-  v1::StatusDetails trailer;
-  if (!trailer.ParseFromString(from.error_details())) return status;
-  for (const auto& detail : trailer.details()) {
-    if (detail.type_url() == kErrorDetailUrl) {
-      status.SetPayload(kErrorDetailUrl, absl::Cord(detail.value()));
-    }
-  }
-  return status;
-}
-
 struct Exchange {
   const std::string& method;
   const grpc::ByteBuffer& request;
@@ -137,6 +117,26 @@ bool Sleep(absl::Duration pause, const std::stop_token& stop) {
 absl::Status Cancelled() { return absl::CancelledError("the call was cancelled"); }
 
 }  // namespace
+
+absl::Status FromGrpc(const grpc::Status& from, const std::string& target,
+                      const std::string& token) {
+  std::string message = from.error_message();
+  // A proxy may quote the header that it refused. Hiding a very short token would garble words.
+  if (token.size() >= 6) absl::StrReplaceAll({{token, "[token]"}}, &message);
+  if (from.error_code() == grpc::StatusCode::UNAUTHENTICATED) {
+    message = absl::StrCat(target, " refused a call ", token.empty() ? "without a" : "with this",
+                           " token: ", message);
+  }
+  absl::Status status(static_cast<absl::StatusCode>(from.error_code()), message);
+  v1::StatusDetails trailer;
+  if (!trailer.ParseFromString(from.error_details())) return status;
+  for (const auto& detail : trailer.details()) {
+    if (detail.type_url() == kErrorDetailUrl) {
+      status.SetPayload(kErrorDetailUrl, absl::Cord(detail.value()));
+    }
+  }
+  return status;
+}
 
 Transport::Transport(ClientOptions options, std::unique_ptr<Access> access)
     : options_(std::move(options)), access_(std::move(access)) {}

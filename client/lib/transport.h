@@ -11,7 +11,15 @@
 #include "google/protobuf/message_lite.h"
 #include "warpstring/client_options.h"
 
+namespace grpc {
+class Status;
+}  // namespace grpc
+
 namespace warpstring::client {
+
+// The error of a call to `target`, with its ErrorDetail and without the token.
+absl::Status FromGrpc(const grpc::Status& from, const std::string& target,
+                      const std::string& token);
 
 // Unary calls with retries. Thread-safe.
 class Transport {

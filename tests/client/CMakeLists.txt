@@ -3,6 +3,8 @@ warpstring_test(client_test
           parsing_test.cc stream_test.cc
   LIBRARIES warpstring_cli absl::cord)
 
+warpstring_test(bench_test SOURCES bench_test.cc LIBRARIES warpstring_cli)
+
 # Run by tests/deploy/test_scale_out.py.
 add_executable(scale_out_load ../deploy/scale_out_load.cc)
 target_link_libraries(scale_out_load PRIVATE

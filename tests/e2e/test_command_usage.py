@@ -21,7 +21,9 @@ def command(bin_dir: Path, server: Server) -> Command:
     return Command(bin_dir, server.address)
 
 
-@pytest.mark.parametrize("name", ["transform", "search", "hash", "windows", "info", "health"])
+@pytest.mark.parametrize(
+    "name", ["transform", "search", "hash", "windows", "info", "health", "bench"]
+)
 def test_help_has_an_example(offline: Command, name: str) -> None:
     assert name in offline.output("--help").decode()
     examples = offline.output(name, "--help").decode().partition("\nExample")[2]

@@ -1,0 +1,141 @@
+#include "client/cli/bench/operation.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/pattern_list.h"
+#include "client/cli/requests.h"
+#include "client/cli/steps.h"
+
+namespace warpstring::cli::bench {
+namespace {
+
+// Calls take turns among the replicas behind a name, so this many in a row reach them all.
+constexpr int kMaxReplicas = 64;
+constexpr size_t kSetIdBytes = 64;
+
+// From "row-counts" to "ROW_COUNTS".
+std::string EnumName(const std::string& word) {
+  return absl::StrReplaceAll(absl::AsciiStrToUpper(word), {{"-", "_"}});
+}
+
+absl::Status SetPatterns(const Arguments& arguments, v1::Patterns& patterns) {
+  const std::optional<std::string>& kind_name = arguments.bench->match_kind;
+  if (arguments.set_name.has_value()) {
+    if (kind_name.has_value()) {
+      return absl::InvalidArgumentError("--match-kind cannot go with --set, which has its own");
+    }
+    patterns.set_name(*arguments.set_name);
+    return absl::OkStatus();
+  }
+  if (!arguments.search.fixed_strings) {
+    return absl::InvalidArgumentError(
+        "search has no regular expressions; add -F to search for the patterns as plain text");
+  }
+  v1::MatchKind kind = v1::MATCH_KIND_UNSPECIFIED;
+  if (kind_name.has_value() && !v1::MatchKind_Parse("MATCH_KIND_" + EnumName(*kind_name), &kind)) {
+    return absl::InvalidArgumentError(
+        "--match-kind must be leftmost-longest, leftmost-first or overlapping, not '" + *kind_name +
+        "'");
+  }
+  patterns.set_match_kind(kind);
+  const absl::StatusOr<PatternList> list =
+      ReadPatterns(arguments.patterns, arguments.pattern_files);
+  if (!list.ok()) return list.status();
+  if (list->matches_every_line) {
+    return absl::InvalidArgumentError("a server cannot search for an empty pattern");
+  }
+  for (const std::string& literal : list->literals) patterns.add_binary_literals(literal);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::SearchRequest> MakeSearchRequest(const Arguments& arguments) {
+  const std::string report_name = arguments.bench->report.value_or("matches");
+  v1::Report report = v1::REPORT_MATCHES;
+  if (!v1::Report_Parse("REPORT_" + EnumName(report_name), &report)) {
+    return absl::InvalidArgumentError(
+        "--report must be matches, rows, row-patterns, first-pattern, row-counts or "
+        "pattern-counts, not '" +
+        report_name + "'");
+  }
+  v1::SearchRequest request;
+  request.set_report(report);
+  if (absl::Status status = SetPatterns(arguments, *request.mutable_patterns()); !status.ok()) {
+    return status;
+  }
+  return request;
+}
+
+template <typename Request>
+absl::Status Store(absl::StatusOr<Request> request, Request& place) {
+  if (!request.ok()) return request.status();
+  place = *std::move(request);
+  return absl::OkStatus();
+}
+
+absl::Status SetOptions(const Arguments& arguments, Operation& operation) {
+  if (arguments.command == Command::kSearch) {
+    return Store(MakeSearchRequest(arguments), *operation.mutable_search());
+  }
+  if (arguments.bench->report.has_value() || arguments.bench->match_kind.has_value()) {
+    return absl::InvalidArgumentError("--report and --match-kind are only for search");
+  }
+  if (arguments.command == Command::kHash) {
+    return Store(MakeHashRequest(arguments), *operation.mutable_hash());
+  }
+  if (arguments.command == Command::kWindows) {
+    return Store(MakeWindowsRequest(arguments), *operation.mutable_hash_windows());
+  }
+  operation.mutable_transform();
+  return absl::OkStatus();
+}
+
+absl::Status AskEveryReplica(const v1::SearchRequest& request, const Client& client) {
+  absl::Status status;
+  for (int i = 0; i < kMaxReplicas && status.ok(); ++i) status = client.Search(request).status();
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<Operation> MakeOperation(const Arguments& arguments) {
+  Operation operation;
+  if (absl::Status status = SetOptions(arguments, operation); !status.ok()) return status;
+  for (const std::string& text : arguments.steps) {
+    const absl::StatusOr<v1::Step> step = ParseStep(text);
+    if (!step.ok()) return step.status();
+    Visit(operation, operation, [&](auto& request) { *request.add_steps() = *step; });
+  }
+  return operation;
+}
+
+std::string UnaryMethod(const Operation& operation) {
+  const std::string service = "/warpstring.v1.StringService/";
+  if (operation.has_search()) return service + "Search";
+  if (operation.has_hash()) return service + "Hash";
+  return service + (operation.has_hash_windows() ? "HashWindows" : "Transform");
+}
+
+absl::StatusOr<Operation> SendPatterns(const Operation& operation, const Client& client) {
+  if (!operation.has_search() || !operation.search().patterns().name().empty()) return operation;
+  Operation by_id = operation;
+  by_id.mutable_search()->clear_patterns();
+  absl::Status status;
+  for (int copies = 1; copies <= kMaxReplicas; copies *= 2) {
+    for (int i = 0; i < copies; ++i) {
+      const absl::StatusOr<v1::SearchResponse> reply = client.Search(operation.search());
+      if (!reply.ok()) return reply.status();
+      // A service that gives no id keeps no patterns, and should get requests of the usual size.
+      by_id.mutable_search()->mutable_patterns()->set_id(
+          reply->set_id().empty() ? std::string(kSetIdBytes, '0') : reply->set_id());
+    }
+    status = AskEveryReplica(by_id.search(), client);
+    if (!absl::IsNotFound(status)) break;
+  }
+  if (!status.ok()) return status;
+  return by_id;
+}
+
+}  // namespace warpstring::cli::bench

@@ -1,0 +1,167 @@
+#include "client/cli/bench/reply.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/hash/hash.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "warpstring/error_detail.h"
+
+namespace warpstring::cli::bench {
+namespace {
+
+using Arrays = std::array<std::string_view, 5>;
+
+struct Field {
+  const char* name;  // Its key in shared_arrays.
+  std::string_view bytes;
+};
+
+template <typename T>
+std::string_view BytesOf(const google::protobuf::RepeatedField<T>& field) {
+  return {reinterpret_cast<const char*>(field.data()), field.size() * sizeof(T)};
+}
+
+std::array<Field, 5> FieldsOf(const v1::SearchResponse& response) {
+  return {{{"rows", BytesOf(response.rows())},
+           {"pattern_ids", BytesOf(response.pattern_ids())},
+           {"starts", BytesOf(response.starts())},
+           {"ends", BytesOf(response.ends())},
+           {"counts", BytesOf(response.counts())}}};
+}
+
+std::array<Field, 2> FieldsOf(const v1::TransformResponse& response) {
+  const v1::Packed& packed = response.output().packed();
+  return {{{"data", packed.data()}, {"offsets", packed.offsets()}}};
+}
+
+std::array<Field, 1> FieldsOf(const v1::HashResponse& response) {
+  return {{{"values", BytesOf(response.values())}}};
+}
+
+std::array<Field, 3> FieldsOf(const v1::HashWindowsResponse& response) {
+  return {{{"values", BytesOf(response.values())},
+           {"positions", BytesOf(response.positions())},
+           {"row_offsets", BytesOf(response.row_offsets())}}};
+}
+
+// Zero past the array's end.
+template <typename T>
+uint64_t At(std::string_view array, size_t index) {
+  T value = 0;
+  if (index < array.size() / sizeof(T)) std::memcpy(&value, &array[index * sizeof(T)], sizeof(T));
+  return value;
+}
+
+// An array that the report lacks gives a factor of 1.
+Digest SummarizeSearch(const Arrays& arrays, uint64_t first_row) {
+  const auto [rows, patterns, starts, ends, counts] = arrays;
+  Digest digest;
+  for (size_t i = 0; i < std::max(rows.size(), patterns.size()) / sizeof(uint32_t); ++i) {
+    uint64_t place = 0;
+    if (!starts.empty()) {
+      place = At<uint32_t>(starts, i);
+    } else if (!rows.empty()) {
+      place = first_row + At<uint32_t>(rows, i);
+    }
+    const uint64_t count = counts.empty() ? 1 : At<uint64_t>(counts, i);
+    digest.count += count;
+    digest.sum += (At<uint32_t>(patterns, i) + 1) * (place + 1) * count;
+  }
+  return digest;
+}
+
+Digest SummarizeRows(std::string_view data, std::string_view offsets) {
+  Digest digest;
+  for (size_t row = 0; row + 1 < offsets.size() / sizeof(uint32_t); ++row) {
+    const uint64_t begin = At<uint32_t>(offsets, row);
+    const uint64_t end = std::min<uint64_t>(At<uint32_t>(offsets, row + 1), data.size());
+    for (uint64_t i = begin; i < end; ++i) {
+      digest.sum += (uint64_t{static_cast<uint8_t>(data[i])} + 1) * (i - begin + 1);
+      ++digest.count;
+    }
+  }
+  return digest;
+}
+
+Digest SummarizeHashes(std::string_view values, std::string_view positions) {
+  Digest digest = {.count = values.size() / sizeof(uint64_t)};
+  for (size_t i = 0; i < digest.count; ++i) {
+    digest.sum += At<uint64_t>(values, i) * (At<uint32_t>(positions, i) + 1);
+  }
+  return digest;
+}
+
+const char* WhatIsCounted(const Operation& operation) {
+  if (operation.has_transform()) return "bytes";
+  if (!operation.has_search()) return "hashes";
+  if (operation.search().report() == v1::REPORT_ROWS) return "rows";
+  return operation.search().report() == v1::REPORT_ROW_PATTERNS ? "pairs" : "matches";
+}
+
+absl::Status Malformed() { return absl::InternalError("the server's reply is malformed"); }
+
+absl::Status ToStatus(const v1::ErrorDetail& detail) {
+  if (detail.code() == 0) return Malformed();
+  absl::Status status(static_cast<absl::StatusCode>(detail.code()), detail.message());
+  status.SetPayload(client::kErrorDetailUrl, absl::Cord(detail.SerializeAsString()));
+  return status;
+}
+
+}  // namespace
+
+std::string Digest::ToString(const Operation& operation) const {
+  return absl::StrCat(count, " ", WhatIsCounted(operation), ", sum ", sum);
+}
+
+template <typename Response>
+absl::Status Reply::FindArrays(const Response& response) {
+  execution_ = &response.execution();
+  const client::SharedRegion* region = workload_.region();
+  size_t next = 0;
+  for (Field field : FieldsOf(response)) {
+    if (region != nullptr) {
+      const auto shared = region->Array<char>(response, field.name);
+      if (!shared.ok()) return Malformed();
+      field.bytes = {shared->data(), shared->size()};
+    }
+    arrays_[next++] = field.bytes;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Reply::Parse(google::protobuf::io::ZeroCopyInputStream& bytes) {
+  const Operation& operation = workload_.operation();
+  if (streamed_) {
+    if (!message_.ParseFromZeroCopyStream(&bytes)) return Malformed();
+    if (message_.has_error()) return ToStatus(message_.error());
+    // A result has the field number of its operation.
+    if (static_cast<int>(message_.result_case()) != static_cast<int>(operation.operation_case())) {
+      return Malformed();
+    }
+  }
+  return Visit(operation, message_, [&](auto& response) {
+    if (!streamed_ && !response.ParseFromZeroCopyStream(&bytes)) return Malformed();
+    return FindArrays(response);
+  });
+}
+
+uint64_t Reply::Fingerprint() const {
+  constexpr size_t kEndBytes = 8;
+  uint64_t hash = absl::HashOf(message_.search().total(), message_.search().row_count());
+  for (const std::string_view array : arrays_) {
+    const size_t end_bytes = std::min(kEndBytes, array.size());
+    hash = absl::HashOf(hash, array.size(), array.substr(0, end_bytes),
+                        array.substr(array.size() - end_bytes));
+  }
+  return hash;
+}
+
+Digest Reply::Summarize(int64_t first_row) const {
+  if (message_.has_search()) return SummarizeSearch(arrays_, first_row);
+  if (message_.has_transform()) return SummarizeRows(arrays_[0], arrays_[1]);
+  return SummarizeHashes(arrays_[0], arrays_[1]);
+}
+
+}  // namespace warpstring::cli::bench
