@@ -12,6 +12,7 @@ add_library(warpstring_kernels_host OBJECT
   pipeline/stage.cc
   search/host_report.cc
   search/host_scan.cc
+  search/link_states.cc
   search/literal_search.cc
   search/literal_set.cc
   search/trie.cc

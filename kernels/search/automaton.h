@@ -21,11 +21,32 @@ struct Terminal {
   uint32_t best_length;
 };
 
-// A state too deep for the dense table. States are numbered level by level, so its children are
-// those from first_child up to the next state's first_child.
-struct SparseState {
-  uint32_t first_child;
-  uint32_t fail;
+// A state too deep for the dense table. Nearly all of these have one child, so they are numbered
+// depth first: an only child is the next state, and a literal's tail takes one load a byte, four to
+// a memory sector. A state with several children is a branch.
+struct alignas(8) SparseState {
+  static constexpr uint32_t kIsBranch = uint32_t{1} << 30;
+  static constexpr uint32_t kClassBits = 9;
+  static constexpr uint32_t kNoChild = 256;
+
+  // The failure link, with kIsBranch, or with Automaton::kHit if the only child has a terminal.
+  uint32_t link;
+  // For a branch, the index of its first ChildGroup. Otherwise the only child's class or kNoChild,
+  // and above that the terminal plus 1.
+  uint32_t edges;
+
+  WS_HOST_DEVICE bool is_branch() const { return (link & kIsBranch) != 0; }
+  WS_HOST_DEVICE uint32_t fail() const { return link & (kIsBranch - 1); }
+  WS_HOST_DEVICE uint32_t only_class() const { return edges & ((1U << kClassBits) - 1); }
+};
+
+// A branch's children among 32 classes. A branch takes these words of Automaton::branches: its
+// children in order of class, its terminal, and then a group for every 32 classes of the set.
+struct alignas(8) ChildGroup {
+  static constexpr uint32_t kClasses = 32;
+
+  uint32_t mask;         // A bit for each class that has a child.
+  uint32_t first_child;  // The word that holds the lowest bit's child.
 };
 
 // A view of an Aho-Corasick automaton, on the host or the device.
@@ -38,9 +59,9 @@ struct Automaton {
   static constexpr uint32_t kHit = uint32_t{1} << 31;  // Set in a state that has a terminal.
 
   const uint32_t* dense;      // [state * stride + class], for the first dense_states states.
-  const SparseState* sparse;  // For the others, and one more.
-  const uint8_t* labels;      // The class on the edge into each state, if any state is sparse.
-  const uint32_t* state_terminals;
+  const SparseState* sparse;  // For the others.
+  const uint32_t* branches;
+  const uint32_t* dense_terminals;
   const Terminal* terminals;
   const uint32_t* ids;
   const uint32_t* lengths;  // By pattern id.
@@ -51,22 +72,30 @@ struct Automaton {
   template <bool kAllDense>
   WS_HOST_DEVICE uint32_t Next(uint32_t state, uint8_t byte_class) const {
     if constexpr (!kAllDense) {
-      for (state &= ~kHit; state >= dense_states; state = sparse[state - dense_states].fail) {
-        const SparseState* node = sparse + (state - dense_states);
-        const auto end = static_cast<int32_t>(node[1].first_child);
-        const int32_t child = FirstNotBelow(labels, node->first_child, end, byte_class);
-        if (child < end && labels[child] == byte_class) return Flagged(child);
+      for (state &= ~kHit; state >= dense_states;) {
+        const SparseState node = sparse[state - dense_states];
+        if (node.is_branch()) {
+          const auto group =
+              LoadAligned<ChildGroup>(branches, node.edges + byte_class / ChildGroup::kClasses);
+          const uint32_t bit = uint32_t{1} << (byte_class % ChildGroup::kClasses);
+          if ((group.mask & bit) != 0) {
+            return branches[group.first_child + CountOnes(group.mask & (bit - 1))];
+          }
+        } else if (node.only_class() == byte_class) {
+          return (state + 1) | (node.link & kHit);
+        }
+        state = node.fail();
       }
     }
     return dense[state * stride + byte_class];
   }
 
-  WS_HOST_DEVICE uint32_t Flagged(uint32_t state) const {
-    return state_terminals[state] == kNoTerminal ? state : state | kHit;
-  }
-
   WS_HOST_DEVICE uint32_t TerminalOf(uint32_t state) const {
-    return state_terminals[state & ~kHit];
+    state &= ~kHit;
+    if (state < dense_states) return dense_terminals[state];
+    const SparseState node = sparse[state - dense_states];
+    return node.is_branch() ? branches[2 * node.edges - 1]
+                            : (node.edges >> SparseState::kClassBits) - 1;
   }
 
   // Where a literal starts that hit at `position`.

@@ -36,9 +36,9 @@ class LiteralSet {
   uint64_t serial() const { return serial_; }
 
  private:
-  // Where each array starts in the table, in words. The dense rows come first.
+  // Where each array starts in the table, in words. The terminals come first.
   struct Layout {
-    int64_t terminals, sparse, labels, state_terminals, ids, lengths, end;
+    int64_t ids, lengths, dense_terminals, dense, sparse, branches;
   };
 
   std::shared_ptr<const DeviceTable> table_;

@@ -10,10 +10,11 @@
 
 namespace warpstring {
 
-inline constexpr int64_t kMaxLiterals = 100'000;
+inline constexpr int64_t kMaxLiterals = 1'000'000;
 // A GPU thread reads this far beyond its chunk, so the limit bounds a launch's duration.
 inline constexpr int64_t kMaxLiteralBytes = 4096;
-inline constexpr int64_t kMaxLiteralSetBytes = int64_t{32} << 20;
+// A byte compiles into 8, so the largest set fits the server's default cache of 1 GiB.
+inline constexpr int64_t kMaxLiteralSetBytes = int64_t{96} << 20;
 
 enum class MatchKind : uint8_t { kLeftmostLongest, kLeftmostFirst, kOverlapping };
 

@@ -91,9 +91,9 @@ def test_no_patterns_match_nothing(client):
 
 
 def test_largest_set(client):
-    literals = [f"<{number}>" for number in range(100_000)]
-    response = search(client, [b"<7> <100000> <99999>"], literals=literals)
-    assert list(response.pattern_ids) == [7, 99_999]
+    literals = [f"<{number}>" for number in range(1_000_000)]
+    response = search(client, [b"<7> <1000000> <999999>"], literals=literals)
+    assert list(response.pattern_ids) == [7, 999_999]
     detail = failure("RESOURCE_EXHAUSTED", search, client, [], literals=[*literals, "more"])
     assert detail.field == "patterns"
 

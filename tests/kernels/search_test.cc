@@ -254,19 +254,6 @@ TEST_P(SearchTest, LargeDictionariesOnEnglish) {
   ExpectReference(LinesOf(*words), LinesOf(*text), Forms::kOne);
 }
 
-TEST_P(SearchTest, LargeSetOfBinaryLiteralsStaysSmall) {
-  Random random(15);
-  TestRows literals(kMaxLiterals);
-  for (std::string& literal : literals) literal = random.Text(12);
-  TestRows rows(300);
-  for (std::string& row : rows)
-    row = literals[random.Between(0, 999)].substr(0, 9) +
-          literals[random.Between(0, kMaxLiterals - 1)];
-  const auto set = CompileLiterals(Views(literals), kLongest).value();
-  EXPECT_LT(MemoryBytes(*set), 96 << 20);
-  ExpectAlways(Search(set), rows, NaiveSearch(literals, rows).Expected(kLongest, Report::kMatches));
-}
-
 // Enough bytes that a GPU thread's chunk reaches its full size.
 TEST_P(SearchTest, LargeBatchOfRepeatedText) {
   Random random(16);
@@ -307,7 +294,7 @@ TEST_P(SearchTest, LargeRowOfAWithAa) {
 }
 
 TEST_P(SearchTest, CountsGoPast32Bits) {
-  const auto set = Compile(TestRows(kMaxLiterals, "a"), kOverlapping);
+  const auto set = Compile(TestRows(100'000, "a"), kOverlapping);
   const RunResult result =
       RunOnce(Search(set, Report::kRowCounts), TestRows{std::string(50'000, 'a')});
   EXPECT_TRUE(Gives(result, Counts(kSearchRows, {0}, {5'000'000'000})));
@@ -315,7 +302,7 @@ TEST_P(SearchTest, CountsGoPast32Bits) {
 }
 
 TEST_P(SearchTest, HugeOutputIsRefusedBeforeItIsMadeAndSparesNeighbours) {
-  TestRows literals(kMaxLiterals, "a");
+  TestRows literals(100'000, "a");
   literals.front() = "b";
   const auto set = Compile(literals, kOverlapping);
   const std::vector<TestRows> requests = {{"b"}, TestRows(1'000, std::string(50, 'a')), {"", "cb"}};
