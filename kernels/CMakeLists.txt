@@ -6,6 +6,7 @@ add_library(warpstring_kernels_host OBJECT
   bits/bit_step.cc
   hash/row_hash.cc
   hash/window_hash.cc
+  pipeline/host_lines.cc
   pipeline/host_rows.cc
   pipeline/output_plan.cc
   pipeline/pipeline.cc
@@ -21,6 +22,13 @@ add_library(warpstring_kernels_host OBJECT
   transform/rows_output.cc)
 target_link_libraries(warpstring_kernels_host PUBLIC warpstring_core absl::flat_hash_map)
 target_include_directories(warpstring_kernels_host SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
+# xxHash fixes its vector width when it is compiled, so row_hash.cc picks among builds of it.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(warpstring_kernels_host PRIVATE hash/xxh3_avx2.cc hash/xxh3_avx512.cc)
+  set_source_files_properties(hash/xxh3_avx2.cc PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(hash/xxh3_avx512.cc PROPERTIES COMPILE_OPTIONS -mavx512f)
+endif()
 
 set(device_sources
   arithmetic/multiply.cu

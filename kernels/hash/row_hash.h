@@ -29,6 +29,7 @@ class RowHashStage final : public Stage {
   std::string Key() const override;
   absl::Span<const ColumnKind> layout() const override;
   void RunCpu(HostRows rows, Piece& piece) const override;
+  void RunCpuOnInput(Piece& piece) const override;
   void RunCuda(DeviceBatch& batch) const override;
 
  private:

@@ -10,7 +10,8 @@
 namespace warpstring {
 
 // One piece's rows on the CPU, back to back, with count() + 1 offsets from 0. It borrows the
-// input's bytes where they already lie like that.
+// input's bytes where they already lie like that. Those may be in shared memory and change at any
+// moment, so no bound may depend on two reads of a byte agreeing. The offsets are always its own.
 class HostRows {
  public:
   explicit HostRows(const Input& input);
@@ -27,6 +28,8 @@ class HostRows {
     return {data() + offsets()[row], static_cast<size_t>(offsets()[row + 1] - offsets()[row])};
   }
 
+  // Null if the bytes are borrowed.
+  uint8_t* owned_data();
   void SetData(Column data);
   absl::Span<int32_t> mutable_offsets() { return MutableValues<int32_t>(offsets_); }
   void KeepFirst(int32_t rows) { ResizeColumn<int32_t>(offsets_, rows + 1); }
@@ -35,6 +38,8 @@ class HostRows {
   Columns TakeColumns() &&;
 
  private:
+  void JoinLines(std::string_view text);
+
   const char* borrowed_ = nullptr;
   Column data_;
   Column offsets_;

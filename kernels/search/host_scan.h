@@ -31,6 +31,7 @@ class HostScanner {
   void MarkRowEdges(int32_t begin, int32_t end);
   template <int kStep, bool kAllDense>
   void FindStates(int32_t begin, int32_t end);
+  void CollectHits(int32_t begin, int32_t end);
 
   const LiteralSet& set_;
   const HostRows& rows_;

@@ -20,7 +20,9 @@ std::string ByteMapStep::Key() const {
 
 std::optional<RowFault> ByteMapStep::RunCpu(HostRows& rows) const {
   Column mapped;
-  auto* out = ResizeColumn<uint8_t>(mapped, rows.bytes());
+  uint8_t* out = rows.owned_data();
+  const bool in_place = out != nullptr;
+  if (!in_place) out = ResizeColumn<uint8_t>(mapped, rows.bytes());
   const uint8_t* in = rows.data();
   if (range_) {
     std::transform(in, in + rows.bytes(), out,
@@ -29,7 +31,7 @@ std::optional<RowFault> ByteMapStep::RunCpu(HostRows& rows) const {
     std::transform(in, in + rows.bytes(), out,
                    [this](uint8_t byte) { return table_.values[byte]; });
   }
-  rows.SetData(std::move(mapped));
+  if (!in_place) rows.SetData(std::move(mapped));
   return std::nullopt;
 }
 

@@ -10,5 +10,5 @@ warpstring_test(kernels_test
   SOURCES input_test.cc real_backends.cc
   LIBRARIES kernel_cases warpstring_backend)
 warpstring_test(emulated_kernels_test
-  SOURCES emulated_backends.cc out_of_memory_test.cc
+  SOURCES emulated_backends.cc host_rows_test.cc out_of_memory_test.cc
   LIBRARIES kernel_cases warpstring_cpu_backend warpstring_kernels_emulated)
