@@ -55,7 +55,7 @@ Columns RunOnCpu(const Operation& operation, const Input& input) {
   TimeInParallel(std::thread::hardware_concurrency(), pieces.size(),
                  [&](unsigned /*thread*/, size_t piece) { operation.RunCpu(pieces[piece]); });
   for (const Piece& piece : pieces) Check(piece.outcome.status);
-  return Take(operation.Merge(absl::MakeSpan(pieces)));
+  return operation.Merge(absl::MakeSpan(pieces));
 }
 
 class Bench {

@@ -1,6 +1,9 @@
-add_library(warpstring_core STATIC core/error.cc core/input.cc core/reply_quota.cc core/workspace.cc)
+add_library(warpstring_core STATIC
+  core/error.cc core/input.cc core/output_area.cc core/reply_quota.cc core/result_builder.cc
+  core/workspace.cc)
 target_link_libraries(warpstring_core PUBLIC
-  warpstring_options absl::cord absl::span absl::status absl::statusor absl::strings)
+  warpstring_options absl::cord absl::inlined_vector absl::span absl::status absl::statusor
+  absl::strings)
 
 add_library(warpstring_kernels_host OBJECT
   bits/bit_step.cc
@@ -16,6 +19,7 @@ add_library(warpstring_kernels_host OBJECT
   search/link_states.cc
   search/literal_search.cc
   search/literal_set.cc
+  search/small_batch.cc
   search/trie.cc
   transform/byte_map.cc
   transform/hex.cc

@@ -28,8 +28,11 @@ class DeviceStream {
   // The cudaStream_t.
   virtual void* handle() = 0;
 
-  // Pinned host memory: the only kind that the copies below may touch.
+  // The copies below touch only pinned host memory: this, or that of a piece.
   virtual absl::Span<char> staging() = 0;
+
+  // Pinned memory that kernels can write, and the host can read after a wait. It may be empty.
+  virtual absl::Span<char> mapped() = 0;
 
   // Aligned to kAlignment, with undefined content, and valid until the batch ends.
   virtual absl::StatusOr<void*> Allocate(size_t bytes) = 0;
@@ -37,8 +40,8 @@ class DeviceStream {
   // The table's copy on the device, valid until the batch ends. The first use uploads it.
   virtual absl::StatusOr<const void*> Resident(const std::shared_ptr<const DeviceTable>& table) = 0;
 
-  virtual absl::Status CopyToDeviceAsync(void* device, const void* staged, size_t bytes) = 0;
-  virtual absl::Status CopyToHostAsync(void* staged, const void* device, size_t bytes) = 0;
+  virtual absl::Status CopyToDeviceAsync(void* device, const void* pinned, size_t bytes) = 0;
+  virtual absl::Status CopyToHostAsync(void* pinned, const void* device, size_t bytes) = 0;
   virtual absl::Status FillAsync(void* device, uint8_t value, size_t bytes) = 0;
   virtual absl::Status MarkAsync(Milestone milestone) = 0;
 

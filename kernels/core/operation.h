@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -11,6 +14,7 @@
 
 namespace warpstring {
 
+class OutputArea;
 class Workspace;
 
 // What running a piece gave.
@@ -21,16 +25,32 @@ struct Outcome {
   // Set, to a label for the metrics, when the device hands the piece to the CPU.
   const char* fallback_reason = nullptr;
   int64_t charged_bytes = 0;
+  Reservation held;
+  // Set, in place of the columns, when the device has written them to the piece's area.
+  std::optional<int64_t> placed_bytes;
 };
 
 // Whole rows of one request: the unit of batching and of fallback.
 struct Piece {
+  // The bytes of rows may change at any moment, if a client shares them. The result may then be
+  // anything, but must stay in bounds and leave other pieces alone.
   Input input;
   ReplyQuota* quota = nullptr;
+  int64_t max_step_bytes = kMaxBufferBytes;  // The most that steps may grow the rows to.
+  bool pinned = false;  // Whether a device can copy straight from input.data().
+  // Where a device can write the result, and the piece's number there.
+  OutputArea* area = nullptr;
+  int index = 0;
+  // Once this is set the outcome will be ignored, so long work should stop.
+  const std::atomic<bool>* abandoned = nullptr;
   Outcome outcome;
 
+  bool wanted() const { return abandoned == nullptr || !abandoned->load(); }
+
   // Whether the piece should still get output.
-  bool live() const { return outcome.status.ok() && outcome.fallback_reason == nullptr; }
+  bool live() const {
+    return outcome.status.ok() && outcome.fallback_reason == nullptr && wanted();
+  }
 
   // Asks for room in the reply. A refusal fails the piece, and a piece that is not live gets none.
   bool Charge(int64_t bytes) {
@@ -38,6 +58,16 @@ struct Piece {
     outcome.status.Update(quota->Take(bytes));
     if (outcome.status.ok()) outcome.charged_bytes += bytes;
     return outcome.status.ok();
+  }
+
+  // The same for a result that will be summed with others. It replaces what was held before.
+  bool Hold(int64_t bytes) {
+    outcome.held.Release();
+    if (!live()) return false;
+    absl::StatusOr<Reservation> held = quota->Hold(bytes);
+    outcome.status.Update(held.status());
+    if (held.ok()) outcome.held = *std::move(held);
+    return held.ok();
   }
 
   // Forgets an attempt, so that the piece can run again.
@@ -70,8 +100,13 @@ class Operation {
   // workspace has failed when this returns, the outcomes mean nothing.
   virtual void RunCuda(absl::Span<Piece* const> pieces, Workspace& workspace) const = 0;
 
-  // Takes the columns of a request's pieces, which all succeeded, and joins them.
-  virtual absl::StatusOr<Columns> Merge(absl::Span<Piece> pieces) const = 0;
+  virtual absl::Span<const ColumnKind> layout() const = 0;
+
+  // Whether the pieces' results add up, in any order, rather than follow each other.
+  virtual bool sums() const = 0;
+
+  // Takes the columns of pieces that all succeeded, and joins or sums them.
+  virtual Columns Merge(absl::Span<Piece> pieces) const = 0;
 };
 
 }  // namespace warpstring

@@ -46,6 +46,16 @@ void Workspace::UploadTo(void* device, const void* host, int64_t bytes) {
   }
 }
 
+void Workspace::UploadPinnedAsync(void* device, const void* pinned, int64_t bytes) {
+  QueueOpenCopy();
+  if (ok() && bytes > 0) Update(stream_.CopyToDeviceAsync(device, pinned, bytes));
+}
+
+void Workspace::DownloadPinnedAsync(void* pinned, const void* device, int64_t bytes) {
+  QueueOpenCopy();
+  if (ok() && bytes > 0) Update(stream_.CopyToHostAsync(pinned, device, bytes));
+}
+
 void Workspace::DownloadBytesAsync(const void* device, int64_t bytes, Column& column) {
   column.reserve(column.size() + bytes);
   char* const source = const_cast<char*>(static_cast<const char*>(device));

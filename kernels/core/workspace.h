@@ -45,10 +45,22 @@ class Workspace {
     return device;
   }
 
+  // Memory that both kernels and the host address, for one use a batch. Null, which is no failure,
+  // if there is not that much.
+  template <typename T>
+  T* AllocateMapped(int64_t count) {
+    const absl::Span<char> mapped = stream_.mapped();
+    return count * sizeof(T) < mapped.size() ? reinterpret_cast<T*>(mapped.data()) : nullptr;
+  }
+
   const uint32_t* Resident(const std::shared_ptr<const DeviceTable>& table);
 
   // `host` may be reused as soon as this returns.
   void UploadTo(void* device, const void* host, int64_t bytes);
+
+  // These two skip the stream's own buffer. The host's memory is in use until the next Wait.
+  void UploadPinnedAsync(void* device, const void* pinned, int64_t bytes);
+  void DownloadPinnedAsync(void* pinned, const void* device, int64_t bytes);
 
   template <typename T>
   T* Upload(const std::vector<T>& values) {

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "kernels/core/output_area.h"
 #include "kernels/device/launch.cuh"
 #include "kernels/pipeline/device_batch.h"
 #include "kernels/pipeline/fault_sink.cuh"
@@ -12,6 +13,10 @@ namespace {
 void GatherAsync(const int32_t* values, const int32_t* indexes, int32_t count, int32_t* gathered,
                  Workspace& workspace) {
   ForEachAsync(count, [=] WS_KERNEL(int32_t i) { gathered[i] = values[indexes[i]]; }, workspace);
+}
+
+void RaiseAsync(uint32_t* values, int32_t count, uint32_t by, Workspace& workspace) {
+  ForEachAsync(count, [=] WS_KERNEL(int32_t i) { values[i] += by; }, workspace);
 }
 
 }  // namespace
@@ -89,23 +94,62 @@ std::vector<DeviceBatch::Fault> DeviceBatch::ReadFaults() {
 void DeviceBatch::DownloadOffsetsAsync(const int32_t* offsets, const std::vector<int32_t>& starts,
                                        int column) {
   if (!workspace_.ok()) return;
-  // Neighbours share an offset. Writing each piece's first here leaves one range to copy.
-  for (size_t p = 0; p < pieces_.size(); ++p) {
-    if (pieces_[p]->live()) AppendValue(pieces_[p]->outcome.columns[column], starts[p]);
-  }
+  // Neighbours share an offset. Leaving out each piece's first gives ranges that do not overlap.
   DownloadPerRowAsync(offsets + 1, column);
-  offsets_columns_.push_back(column);
+  downloads_.back().first_offsets = starts;
+}
+
+void DeviceBatch::PlaceAsync(size_t p) {
+  Piece& piece = *pieces_[p];
+  const absl::Span<const ColumnKind> layout = piece.area->layout();
+  OutputArea::Parts parts(layout.size());
+  for (size_t c = 0; c < layout.size(); ++c) {
+    if (layout[c] == ColumnKind::kRowNumbers) parts[c].advance = piece.outcome.row_count;
+  }
+  for (const Download& download : downloads_) {
+    const std::vector<int32_t>& offsets = download.first_offsets;
+    parts[download.column].bytes = download.Bytes(p);
+    if (!offsets.empty()) parts[download.column].advance = offsets[p + 1] - offsets[p];
+  }
+  const std::optional<OutputArea::Places> places = piece.area->Claim(piece.index, parts);
+  if (!places) return;
+  piece.outcome.placed_bytes = 0;
+  for (const Download& download : downloads_) {
+    auto [target, raise] = (*places)[download.column];
+    if (!download.first_offsets.empty()) raise -= download.first_offsets[p];
+    if (raise != 0) {
+      RaiseAsync(reinterpret_cast<uint32_t*>(const_cast<char*>(download.Begin(p))),
+                 static_cast<int32_t>(download.Bytes(p) / sizeof(uint32_t)), raise, workspace_);
+    }
+    workspace_.DownloadPinnedAsync(target, download.Begin(p), download.Bytes(p));
+    *piece.outcome.placed_bytes += download.Bytes(p);
+  }
 }
 
 void DeviceBatch::Finish() {
+  std::vector<size_t> staged;
+  for (size_t p = 0; p < pieces_.size() && workspace_.ok(); ++p) {
+    if (!pieces_[p]->live()) continue;
+    if (pieces_[p]->area != nullptr) PlaceAsync(p);
+    if (!pieces_[p]->outcome.placed_bytes) staged.push_back(p);
+  }
+  // Column by column, so that the ranges of neighbours join into one copy.
+  for (const Download& download : downloads_) {
+    for (const size_t p : staged) {
+      Column& column = pieces_[p]->outcome.columns[download.column];
+      if (!download.first_offsets.empty()) AppendValue(column, download.first_offsets[p]);
+      workspace_.DownloadAsync(download.Begin(p), 0, download.Bytes(p), column);
+    }
+  }
   workspace_.Mark(Milestone::kDownloaded);
   workspace_.Wait();
-  for (const int column : offsets_columns_) {
-    for (Piece* piece : pieces_) {
-      const absl::Span<int32_t> offsets = MutableValues<int32_t>(piece->outcome.columns[column]);
-      const int32_t start = offsets.empty() ? 0 : offsets.front();
-      if (start == 0) continue;
-      for (int32_t& offset : offsets) offset -= start;
+  for (const Download& download : downloads_) {
+    if (download.first_offsets.empty()) continue;
+    for (const size_t p : staged) {
+      const int32_t first = download.first_offsets[p];
+      if (first == 0) continue;
+      Column& column = pieces_[p]->outcome.columns[download.column];
+      for (int32_t& offset : MutableValues<int32_t>(column)) offset -= first;
     }
   }
 }

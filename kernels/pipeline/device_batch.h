@@ -56,11 +56,11 @@ class DeviceBatch {
     for (Piece* piece : pieces_) piece->Charge(piece->outcome.row_count * bytes);
   }
 
-  // BeginDownload comes after the last kernel; Finish waits for the downloads.
+  // BeginDownload comes after the last kernel; Finish makes the downloads and waits.
   void BeginDownload() { workspace_.Mark(Milestone::kComputed); }
   void Finish();
 
-  // Fills a column of each live piece from an array with one value a row.
+  // Fills a column of each live piece from an array with one value a row. Finish may overwrite it.
   template <typename T>
   void DownloadPerRowAsync(const T* values, int column) {
     DownloadRangesAsync(values, piece_rows_, column);
@@ -69,11 +69,10 @@ class DeviceBatch {
   // The same, where piece p owns values [starts[p], starts[p + 1]).
   template <typename T, typename Index>
   void DownloadRangesAsync(const T* values, const std::vector<Index>& starts, int column) {
-    for (size_t p = 0; p < pieces_.size(); ++p) {
-      if (!pieces_[p]->live()) continue;
-      workspace_.DownloadAsync(values, starts[p], starts[p + 1] - starts[p],
-                               pieces_[p]->outcome.columns[column]);
-    }
+    downloads_.push_back({.column = column,
+                          .values = reinterpret_cast<const char*>(values),
+                          .value_bytes = sizeof(T),
+                          .starts = {starts.begin(), starts.end()}});
   }
 
   // Fills a ColumnKind::kOffsets column from the batch's offsets. `starts` holds their values at
@@ -85,6 +84,20 @@ class DeviceBatch {
     uint8_t* data = nullptr;
     int32_t capacity = 0;
   };
+
+  struct Download {
+    int column;
+    const char* values;
+    int64_t value_bytes;
+    std::vector<int64_t> starts;
+    std::vector<int32_t> first_offsets;  // For offsets: their values at piece_rows().
+
+    const char* Begin(size_t piece) const { return values + starts[piece] * value_bytes; }
+    int64_t Bytes(size_t piece) const { return (starts[piece + 1] - starts[piece]) * value_bytes; }
+  };
+
+  // Queues the piece's downloads straight into its area, if it has a place there by now.
+  void PlaceAsync(size_t piece);
 
   absl::Span<Piece* const> pieces_;
   Workspace& workspace_;
@@ -98,7 +111,7 @@ class DeviceBatch {
   DataBuffer next_;
   uint64_t* faults_ = nullptr;
   int step_ = 0;
-  std::vector<int> offsets_columns_;  // Finish makes each piece's start from 0.
+  std::vector<Download> downloads_;
 };
 
 }  // namespace warpstring

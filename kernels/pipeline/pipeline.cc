@@ -15,7 +15,14 @@ namespace warpstring {
 namespace {
 
 // Sizes stop growing here: far past every limit, and far from overflow.
-constexpr int64_t kSaturatedBytes = int64_t{1} << 50;
+constexpr int64_t kSaturatedBytes = int64_t{1} << 56;
+
+absl::Status GrowsTooLarge(int64_t max_bytes, std::optional<int64_t> step, int64_t needed) {
+  return LimitExceeded(
+      absl::StrCat("the steps could grow the rows past the limit of ", max_bytes,
+                   " bytes (--max-response-bytes); send fewer rows at a time"),
+      {.reason = "INTERMEDIATE_TOO_LARGE", .field = "steps", .index = step, .needed = needed});
+}
 
 class Pipeline final : public Operation {
  public:
@@ -27,9 +34,9 @@ class Pipeline final : public Operation {
     }
     absl::StrAppend(&key_, "=", last_->Key());
 
-    constexpr int64_t kSample = int64_t{1} << 20;
-    expansion_ =
-        std::min(DivideUp(PeakOf(kSample).bytes, kSample) * last_->expansion(), kMaxBufferBytes);
+    // A smaller sample could shrink to nothing before a later step grows it.
+    const int64_t growth = DivideUp(PeakOf(kMaxBufferBytes).bytes, kMaxBufferBytes);
+    expansion_ = std::min(growth * last_->expansion(), kMaxBufferBytes);
   }
 
   const std::string& key() const override { return key_; }
@@ -39,13 +46,7 @@ class Pipeline final : public Operation {
     const auto fits = [&](const Peak& peak) { return !peak.step || peak.bytes <= max_bytes; };
     if (fits(PeakOf(input.bytes()))) return absl::OkStatus();
     const Peak peak = PeakOf(input.CountRowBytes());
-    if (fits(peak)) return absl::OkStatus();
-    return LimitExceeded(absl::StrCat("the steps could grow the rows past the limit of ", max_bytes,
-                                      " bytes (--max-response-bytes); send fewer rows at a time"),
-                         {.reason = "INTERMEDIATE_TOO_LARGE",
-                          .field = "steps",
-                          .index = peak.step,
-                          .needed = peak.bytes});
+    return fits(peak) ? absl::OkStatus() : GrowsTooLarge(max_bytes, peak.step, peak.bytes);
   }
 
   void RunCpu(Piece& piece) const override {
@@ -57,7 +58,13 @@ class Pipeline final : public Operation {
     piece.outcome.row_count = rows.count();
     // Later steps still see the rows before a bad one, so the error names the lowest bad row
     // however the request was cut.
-    for (int index = 0; index < std::ssize(steps_); ++index) {
+    for (int index = 0; index < std::ssize(steps_) && piece.wanted(); ++index) {
+      // CheckGrowth has passed, but shared lines may have changed since.
+      if (const int64_t bytes = steps_[index]->MaxOutputBytes(rows.bytes());
+          bytes > std::max<int64_t>(rows.bytes(), piece.max_step_bytes)) {
+        piece.outcome.status = GrowsTooLarge(piece.max_step_bytes, index, bytes);
+        return;
+      }
       if (const auto fault = steps_[index]->RunCpu(rows))
         piece.outcome.status = Explain(index, *fault);
     }
@@ -67,8 +74,13 @@ class Pipeline final : public Operation {
   }
 
   void RunCuda(absl::Span<Piece* const> pieces, Workspace& workspace) const override {
+    if (steps_.empty() && last_->RunCudaOnInput(pieces, workspace)) return;
     DeviceBatch batch(pieces, workspace);
     for (int index = 0; index < std::ssize(steps_) && workspace.ok(); ++index) {
+      if (steps_[index]->MaxOutputBytes(batch.rows().bytes) > kMaxBufferBytes) {
+        workspace.Update(absl::ResourceExhaustedError("the batch grows past one buffer"));
+        return;
+      }
       batch.set_step(index);
       steps_[index]->RunCuda(batch);
     }
@@ -80,9 +92,9 @@ class Pipeline final : public Operation {
     last_->RunCuda(batch);
   }
 
-  absl::StatusOr<Columns> Merge(absl::Span<Piece> pieces) const override {
-    return last_->Merge(pieces);
-  }
+  absl::Span<const ColumnKind> layout() const override { return last_->layout(); }
+  bool sums() const override { return last_->sums(); }
+  Columns Merge(absl::Span<Piece> pieces) const override { return last_->Merge(pieces); }
 
  private:
   struct Peak {

@@ -36,7 +36,7 @@ void Stage::RunCpuOnInput(Piece& piece) const {
   RunCpu(std::move(rows), piece);
 }
 
-absl::StatusOr<Columns> Stage::Merge(absl::Span<Piece> pieces) const {
+Columns Stage::Merge(absl::Span<Piece> pieces) const {
   if (pieces.size() == 1) return std::move(pieces.front().outcome.columns);
   Columns columns;
   for (const ColumnKind kind : layout())

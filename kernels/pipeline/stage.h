@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kernels/core/operation.h"
 #include "kernels/pipeline/host_rows.h"
@@ -11,13 +10,6 @@
 namespace warpstring {
 
 class DeviceBatch;
-
-// How a column of one piece is joined to those of the pieces before it.
-enum class ColumnKind : uint8_t {
-  kPlain,       // Appended.
-  kRowNumbers,  // uint32_t, raised by the number of earlier rows.
-  kOffsets,     // rows + 1 uint32_t values from 0, raised by the last earlier value.
-};
 
 // The end of a pipeline: it turns rows into a result. Immutable.
 //
@@ -44,8 +36,17 @@ class Stage {
   // Returns with the outcomes complete, after calling batch.BeginDownload() and batch.Finish().
   virtual void RunCuda(DeviceBatch& batch) const = 0;
 
+  // A quicker way for some batches that have no steps. It returns false, having done nothing, or
+  // does all that Operation::RunCuda promises.
+  virtual bool RunCudaOnInput(absl::Span<Piece* const> /*pieces*/, Workspace& /*workspace*/) const {
+    return false;
+  }
+
+  // A stage that sums calls Piece::Hold in place of Charge, and overrides Merge.
+  virtual bool sums() const { return false; }
+
   // Joins by layout().
-  virtual absl::StatusOr<Columns> Merge(absl::Span<Piece> pieces) const;
+  virtual Columns Merge(absl::Span<Piece> pieces) const;
 };
 
 }  // namespace warpstring

@@ -1,5 +1,6 @@
-#include <array>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "kernels/device/launch.cuh"
 #include "kernels/pipeline/split_lines.h"
@@ -11,15 +12,23 @@ namespace {
 // Below this the host finds lines sooner than the device's five launches and one wait.
 constexpr int64_t kDeviceSplitBytes = TileSize(64 << 10, 24);
 
+// Below this, staging bytes with their neighbours beats a copy of their own.
+constexpr int64_t kDirectCopyBytes = TileSize(32 << 10, 4);
+
 // Fills one device buffer from its start.
 class Appender {
  public:
   Appender(int64_t capacity, Workspace& workspace)
       : data_(workspace.Allocate<uint8_t>(capacity)), workspace_(workspace) {}
 
-  void Append(std::string_view bytes) {
-    if (workspace_.ok()) workspace_.UploadTo(data_ + size_, bytes.data(), std::ssize(bytes));
-    size_ += std::ssize(bytes);
+  void Append(std::string_view bytes, bool pinned = false) {
+    const int64_t start = std::exchange(size_, size_ + std::ssize(bytes));
+    if (!workspace_.ok()) return;
+    if (pinned && std::ssize(bytes) >= kDirectCopyBytes) {
+      workspace_.UploadPinnedAsync(data_ + start, bytes.data(), std::ssize(bytes));
+    } else {
+      workspace_.UploadTo(data_ + start, bytes.data(), std::ssize(bytes));
+    }
   }
 
   const uint8_t* data() const { return data_; }
@@ -36,9 +45,13 @@ UploadedRows UploadLines(absl::Span<Piece* const> pieces, int64_t bytes, Workspa
   std::vector<int32_t> starts = {0};
   for (const Piece* piece : pieces) {
     const std::string_view data = piece->input.data();
-    text.Append(data);
-    // A bare LF would turn a final CR, which is data, into part of the ending.
-    if (!data.empty() && data.back() != '\n') text.Append("\r\n");
+    if (!data.empty()) {
+      // The last byte is read once, so that the piece ends its last row whatever its owner writes.
+      // A bare LF would turn a final CR, which is data, into part of the ending.
+      const char ending[] = {*static_cast<const volatile char*>(&data.back()), '\r', '\n'};
+      text.Append(data.substr(0, data.size() - 1), piece->pinned);
+      text.Append({ending, ending[0] == '\n' ? 1 : sizeof(ending)});
+    }
     starts.push_back(text.size());
   }
   workspace.Mark(Milestone::kUploaded);
@@ -50,7 +63,7 @@ UploadedRows UploadFixed(absl::Span<Piece* const> pieces, int64_t bytes, Workspa
   Appender data(bytes, workspace);
   UploadedRows uploaded = {.piece_rows = {0}, .piece_bytes = {0}};
   for (const Piece* piece : pieces) {
-    data.Append(piece->input.data());
+    data.Append(piece->input.data(), piece->pinned);
     uploaded.piece_rows.push_back(data.size() / row_bytes);
     uploaded.piece_bytes.push_back(data.size());
   }
@@ -63,45 +76,22 @@ UploadedRows UploadFixed(absl::Span<Piece* const> pieces, int64_t bytes, Workspa
   return uploaded;
 }
 
-// Made a few at a time, so that they go from the cache straight to the pinned buffer.
-const int32_t* UploadOffsets(absl::Span<Piece* const> pieces, int32_t count, Workspace& workspace) {
-  Appender offsets((int64_t{count} + 1) * sizeof(int32_t), workspace);
-  std::array<int32_t, TileSize(1024, 3)> pending;
-  size_t size = 0;
-  const auto flush = [&] {
-    offsets.Append({reinterpret_cast<const char*>(pending.data()), size * sizeof(int32_t)});
-    size = 0;
-  };
-  int32_t end = pending[size++] = 0;
-  for (const Piece* piece : pieces) {
-    piece->input.ForEachRow([&](std::string_view row) {
-      if (size == pending.size()) flush();
-      pending[size++] = end += static_cast<int32_t>(row.size());
-    });
-  }
-  flush();
-  return reinterpret_cast<const int32_t*>(offsets.data());
-}
-
 UploadedRows UploadAnyForms(absl::Span<Piece* const> pieces, int64_t bytes, Workspace& workspace) {
   Appender data(bytes, workspace);
   UploadedRows uploaded = {.piece_rows = {0}, .piece_bytes = {0}};
-  int32_t count = 0;
+  std::vector<int32_t> offsets = {0};
   for (const Piece* piece : pieces) {
-    const Input& input = piece->input;
-    if (input.contiguous()) {
-      data.Append(input.data());
-      count += static_cast<int32_t>(input.CountRows());
-    } else {
-      input.ForEachRow([&](std::string_view row) {
-        data.Append(row);
-        ++count;
-      });
-    }
-    uploaded.piece_rows.push_back(count);
+    const bool contiguous = piece->input.contiguous();
+    int32_t end = data.size();
+    if (contiguous) data.Append(piece->input.data(), piece->pinned);
+    piece->input.ForEachRow([&](std::string_view row) {
+      if (!contiguous) data.Append(row);
+      offsets.push_back(end += static_cast<int32_t>(row.size()));
+    });
+    uploaded.piece_rows.push_back(static_cast<int32_t>(offsets.size()) - 1);
     uploaded.piece_bytes.push_back(data.size());
   }
-  uploaded.rows = {data.data(), UploadOffsets(pieces, count, workspace), count, data.size()};
+  uploaded.rows = {data.data(), workspace.Upload(offsets), uploaded.piece_rows.back(), data.size()};
   workspace.Mark(Milestone::kUploaded);
   return uploaded;
 }

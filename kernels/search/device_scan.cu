@@ -1,43 +1,15 @@
 #include "kernels/device/launch.cuh"
 #include "kernels/device/primitives.h"
 #include "kernels/search/device_hits.h"
+#include "kernels/search/device_scan.h"
 
 namespace warpstring {
 namespace {
 
-// A thread reads 32 bytes at a time: one memory sector, and one word of each bitmap.
-constexpr int32_t kGroupBytes = 32;
-
-// A thread scans one chunk, after warming up on the bytes before it. Long chunks waste less on
-// that, and short ones give a small batch more threads.
+// Long chunks waste less on warming up, and short ones give a small batch more threads.
 constexpr int32_t kMaxChunkGroups = TileSize(8, 2);
 constexpr int32_t kWantedThreads = TileSize(128 << 10, 4);
 
-struct Chunks {
-  int32_t count;
-  int32_t groups;  // In the batch.
-  int32_t groups_each;
-  int32_t warm_up_groups;
-
-  // Entry i of neighbouring chunks lies side by side, so a warp's accesses coalesce.
-  WS_DEVICE int64_t Slot(int32_t chunk, int32_t i) const { return int64_t{i} * count + chunk; }
-};
-
-Chunks PlanChunks(int32_t bytes, int32_t max_length) {
-  const int32_t groups = DivideUp(bytes, kGroupBytes);
-  const int32_t warm_up = DivideUp(Max(max_length - 1, 0), kGroupBytes);
-  const int32_t each = Max(Clamp(groups / kWantedThreads, 1, kMaxChunkGroups), warm_up);
-  return {DivideUp(groups, each), groups, each, warm_up};
-}
-
-// What a scan leaves for each chunk.
-struct Findings {
-  uint32_t* masks;   // For each group: the bytes that hit.
-  uint32_t* states;  // For each hit, in the order of the scan. There is room for every byte.
-  int32_t* counts;
-};
-
-// A bit for each byte at which a scan enters a row.
 const uint32_t* MarkRowEdgesAsync(const DeviceRows& rows, bool backwards, Workspace& workspace) {
   auto* edges = workspace.AllocateFilled<uint32_t>(DivideUp(rows.bytes, kGroupBytes), 0);
   ForEachAsync(
@@ -52,9 +24,8 @@ const uint32_t* MarkRowEdgesAsync(const DeviceRows& rows, bool backwards, Worksp
 }
 
 template <bool kBackwards, bool kAllDense>
-void ScanAsync(const Automaton& automaton, const ByteTable& byte_classes, const DeviceRows& rows,
-               const Chunks& chunks, const Findings& found, Workspace& workspace) {
-  const uint32_t* edges = MarkRowEdgesAsync(rows, kBackwards, workspace);
+void ScanWithAsync(const Automaton& automaton, const ByteTable& byte_classes, const ScanText& text,
+                   const Chunks& chunks, const Findings& found, Workspace& workspace) {
   ForEachWithTableAsync<1>(
       chunks.count, byte_classes,
       [=] WS_KERNEL(int32_t chunk, const ByteTable& classes) {
@@ -67,11 +38,11 @@ void ScanAsync(const Automaton& automaton, const ByteTable& byte_classes, const 
         int32_t count = 0;
         for (int32_t turn = 0; turn < end - begin; ++turn) {
           const int32_t group = kBackwards ? end - 1 - turn : begin + turn;
-          const Vector halves[2] = {LoadAligned<Vector>(rows.data, 2 * group),
-                                    LoadAligned<Vector>(rows.data, 2 * group + 1)};
-          const uint32_t entered = edges[group];
+          const Vector halves[2] = {LoadAligned<Vector>(text.data, 2 * group),
+                                    LoadAligned<Vector>(text.data, 2 * group + 1)};
+          const uint32_t entered = text.edges[group];
           const bool own = group >= own_begin && group < own_end;
-          const int32_t left = rows.bytes - group * kGroupBytes;
+          const int32_t left = text.bytes - group * kGroupBytes;
           const uint32_t wanted = !own ? 0 : left < kGroupBytes ? (1U << left) - 1 : ~0U;
           uint32_t mask = 0;
           WS_UNROLL
@@ -94,18 +65,32 @@ void ScanAsync(const Automaton& automaton, const ByteTable& byte_classes, const 
 
 }  // namespace
 
+Chunks PlanChunks(int32_t bytes, int32_t max_length) {
+  const int32_t groups = DivideUp(bytes, kGroupBytes);
+  const int32_t warm_up = DivideUp(Max(max_length - 1, 0), kGroupBytes);
+  const int32_t each = Max(Clamp(groups / kWantedThreads, 1, kMaxChunkGroups), warm_up);
+  return {DivideUp(groups, each), groups, each, warm_up};
+}
+
+void ScanAsync(const LiteralSet& set, const Automaton& automaton, const ScanText& text,
+               const Chunks& chunks, const Findings& found, Workspace& workspace) {
+  const auto scan =
+      automaton.backwards
+          ? (set.all_dense() ? ScanWithAsync<true, true> : ScanWithAsync<true, false>)
+          : (set.all_dense() ? ScanWithAsync<false, true> : ScanWithAsync<false, false>);
+  scan(automaton, set.classes(), text, chunks, found, workspace);
+}
+
 DeviceHits FindHits(const LiteralSet& set, const Automaton& automaton, DeviceBatch& batch) {
   Workspace& workspace = batch.workspace();
   const DeviceRows rows = batch.rows();
   const Chunks chunks = PlanChunks(rows.bytes, set.max_length());
-  const int64_t groups = int64_t{chunks.count} * chunks.groups_each;
+  const int64_t groups = chunks.padded_groups();
   const Findings found = {workspace.Allocate<uint32_t>(groups),
                           workspace.Allocate<uint32_t>(groups * kGroupBytes),
                           workspace.Allocate<int32_t>(chunks.count + 1)};
-  const auto scan = automaton.backwards
-                        ? (set.all_dense() ? ScanAsync<true, true> : ScanAsync<true, false>)
-                        : (set.all_dense() ? ScanAsync<false, true> : ScanAsync<false, false>);
-  scan(automaton, set.classes(), rows, chunks, found, workspace);
+  const uint32_t* edges = MarkRowEdgesAsync(rows, automaton.backwards, workspace);
+  ScanAsync(set, automaton, {rows.data, rows.bytes, edges}, chunks, found, workspace);
   PrefixSumAsync(found.counts, chunks.count, workspace);
   const RowFinder finder = batch.row_finder();
   const int32_t count = workspace.ReadOne(found.counts, chunks.count);

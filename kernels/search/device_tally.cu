@@ -14,8 +14,8 @@
 namespace warpstring {
 namespace {
 
-// Past this, sorting would hold the stream for long. The CPU takes the pieces instead, and stops
-// as soon as a reply is too large.
+// Past this, sorting would hold the stream for long. The CPU takes the pieces instead, and needs
+// no entry for each link of each chain.
 constexpr int64_t kMaxTallyEntries = int64_t{1} << 26;
 
 // A group above a terminal or a pattern id.
@@ -150,6 +150,9 @@ void ReportPatternCounts(const LiteralSet& set, const DeviceHits& hits, DeviceBa
   ForEachAsync(
       counts.size, [=] WS_KERNEL(int32_t i) { ids[i] = format.Low(counts.keys[i]); }, workspace);
   const std::vector<int64_t> starts = ReadPieceStarts(counts, format, nullptr, batch);
+  for (size_t p = 0; p < batch.pieces().size(); ++p) {
+    batch.pieces()[p]->Hold((starts[p + 1] - starts[p]) * EntryBytes(Report::kPatternCounts));
+  }
 
   batch.BeginDownload();
   batch.DownloadRangesAsync(ids, starts, kSearchPatternIds);

@@ -1,11 +1,13 @@
 // The six reports on the CPU. Each is a class that sees a piece's hits in order, row by row.
 
+#include "kernels/search/host_report.h"
+
 #include <algorithm>
+#include <map>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "kernels/search/host_scan.h"
 #include "kernels/search/literal_search.h"
 
 namespace warpstring {
@@ -23,6 +25,9 @@ class Entries {
   }
 
   bool Settle() { return piece_.Charge(std::exchange(uncharged_, 0)); }
+
+  // Whether a report that is summed over the pieces may have `count` entries here.
+  bool AdmitSummand(int64_t count) { return piece_.Hold(count * entry_bytes_); }
 
   void Add(SearchColumn column, uint32_t value) {
     AppendValue(piece_.outcome.columns[column], value);
@@ -48,10 +53,11 @@ class Reporter {
  public:
   Reporter(const Automaton& automaton, Entries& entries)
       : automaton_(automaton), entries_(entries) {}
+  virtual ~Reporter() = default;
 
-  void OnHit(const HostHit& /*hit*/) {}
-  void EndRow(int32_t /*row*/) {}  // Only for rows with a hit.
-  void EndPiece() {}
+  virtual void OnHit(const HostHit& /*hit*/) {}
+  virtual void EndRow(int32_t /*row*/) {}  // Only for rows with a hit.
+  virtual void EndPiece() {}
 
  protected:
   const Automaton& automaton() const { return automaton_; }
@@ -73,11 +79,11 @@ class Reporter {
   int32_t last_end_ = 0;
 };
 
-class Matches : public Reporter {
+class Matches final : public Reporter {
  public:
   using Reporter::Reporter;
 
-  void OnHit(const HostHit& hit) {
+  void OnHit(const HostHit& hit) override {
     if (!Accept(hit) || !entries().Admit(automaton().MatchCount(hit.terminal))) return;
     automaton().ForEachMatch(hit.terminal, [&](uint32_t id, uint32_t length) {
       entries().AddMatch(hit.row, id, automaton().StartOf(hit.position, length), length);
@@ -85,24 +91,24 @@ class Matches : public Reporter {
   }
 };
 
-class MatchingRows : public Reporter {
+class MatchingRows final : public Reporter {
  public:
   using Reporter::Reporter;
 
-  void EndRow(int32_t row) {
+  void EndRow(int32_t row) override {
     if (entries().Admit(1)) entries().Add(kSearchRows, row);
   }
 };
 
-class RowCounts : public Reporter {
+class RowCounts final : public Reporter {
  public:
   using Reporter::Reporter;
 
-  void OnHit(const HostHit& hit) {
+  void OnHit(const HostHit& hit) override {
     if (Accept(hit)) count_ += automaton().MatchCount(hit.terminal);
   }
 
-  void EndRow(int32_t row) {
+  void EndRow(int32_t row) override {
     if (!entries().Admit(1)) return;
     entries().Add(kSearchRows, row);
     entries().AddCount(std::exchange(count_, 0));
@@ -112,15 +118,15 @@ class RowCounts : public Reporter {
   uint64_t count_ = 0;
 };
 
-class FirstPattern : public Reporter {
+class FirstPattern final : public Reporter {
  public:
   using Reporter::Reporter;
 
-  void OnHit(const HostHit& hit) {
+  void OnHit(const HostHit& hit) override {
     lowest_ = std::min(lowest_, {automaton().terminals[hit.terminal].lowest_id, hit.position});
   }
 
-  void EndRow(int32_t row) {
+  void EndRow(int32_t row) override {
     const auto [id, position] = std::exchange(lowest_, kNone);
     if (!entries().Admit(1)) return;
     const uint32_t length = automaton().lengths[id];
@@ -133,11 +139,11 @@ class FirstPattern : public Reporter {
   std::pair<uint32_t, int32_t> lowest_ = kNone;
 };
 
-class RowPatterns : public Reporter {
+class RowPatterns final : public Reporter {
  public:
   using Reporter::Reporter;
 
-  void OnHit(const HostHit& hit) {
+  void OnHit(const HostHit& hit) override {
     // The rest of a chain was seen with the first of its literals that this row has seen.
     for (uint32_t at = hit.terminal; at != kNoTerminal; at = automaton().terminals[at].shorter) {
       if (std::exchange(rows_seen_[at], hit.row + 1) == hit.row + 1) return;
@@ -147,7 +153,7 @@ class RowPatterns : public Reporter {
     }
   }
 
-  void EndRow(int32_t row) {
+  void EndRow(int32_t row) override {
     std::ranges::sort(ids_);
     for (const uint32_t id : ids_) {
       entries().Add(kSearchRows, row);
@@ -161,21 +167,40 @@ class RowPatterns : public Reporter {
   std::vector<uint32_t> ids_;
 };
 
-class PatternCounts : public Reporter {
+class PatternCounts final : public Reporter {
  public:
   using Reporter::Reporter;
 
-  void OnHit(const HostHit& hit) {
+  void OnHit(const HostHit& hit) override {
     if (Accept(hit)) ++by_terminal_[hit.terminal];
   }
 
-  void EndPiece() {
+  void EndPiece() override {
+    const Automaton& set = automaton();
+    // Keyed by length and terminal. Going from the longest down, a literal's count is whole before
+    // it is added to the next in its chain, so no chain is walked twice.
+    std::map<std::pair<uint32_t, uint32_t>, uint64_t, std::greater<>> counts;
     absl::flat_hash_map<uint32_t, uint64_t> by_id;
-    for (const auto& entry : by_terminal_) {
-      automaton().ForEachMatch(
-          entry.first, [&](uint32_t id, uint32_t /*length*/) { by_id[id] += entry.second; });
+    for (const auto& [at, count] : by_terminal_) {
+      if (set.backwards) {
+        by_id[set.terminals[at].best_id] += count;
+      } else {
+        counts[{set.terminals[at].length, at}] = count;
+      }
     }
+    int64_t size = std::ssize(by_id);
+    for (const auto& [key, count] : counts) {
+      const Terminal& terminal = set.terminals[key.second];
+      size += terminal.id_count;
+      if (terminal.shorter == kNoTerminal) continue;
+      counts[{set.terminals[terminal.shorter].length, terminal.shorter}] += count;
+    }
+    if (!entries().AdmitSummand(size)) return;
     std::vector<std::pair<uint32_t, uint64_t>> sorted(by_id.begin(), by_id.end());
+    for (const auto& entry : counts) {
+      set.ForEachId(set.terminals[entry.first.second],
+                    [&](uint32_t id) { sorted.emplace_back(id, entry.second); });
+    }
     std::ranges::sort(sorted);
     for (const auto& [id, count] : sorted) {
       entries().Add(kSearchPatternIds, id);
@@ -188,12 +213,12 @@ class PatternCounts : public Reporter {
 };
 
 template <typename ReportClass>
-void Run(const LiteralSet& set, Report report, const HostRows& rows, Piece& piece) {
+void Run(const LiteralSet& set, Report report, HitSource next_hits, Piece& piece) {
   Entries entries(piece, report);
   ReportClass reporter(set.View(set.table()->data()), entries);
   int32_t row = -1;
-  for (HostScanner scanner(set, rows); !scanner.done() && piece.live();) {
-    for (const HostHit& hit : scanner.ScanWindow()) {
+  for (auto hits = next_hits(); hits && piece.live(); hits = next_hits()) {
+    for (const HostHit& hit : *hits) {
       if (hit.row != row && row >= 0) reporter.EndRow(row);
       row = hit.row;
       reporter.OnHit(hit);
@@ -206,20 +231,20 @@ void Run(const LiteralSet& set, Report report, const HostRows& rows, Piece& piec
 
 }  // namespace
 
-void LiteralSearchStage::RunCpu(HostRows rows, Piece& piece) const {
-  switch (report_) {
+void ReportHits(const LiteralSet& set, Report report, HitSource next_hits, Piece& piece) {
+  switch (report) {
     case Report::kMatches:
-      return Run<Matches>(*set_, report_, rows, piece);
+      return Run<Matches>(set, report, next_hits, piece);
     case Report::kRows:
-      return Run<MatchingRows>(*set_, report_, rows, piece);
+      return Run<MatchingRows>(set, report, next_hits, piece);
     case Report::kRowPatterns:
-      return Run<RowPatterns>(*set_, report_, rows, piece);
+      return Run<RowPatterns>(set, report, next_hits, piece);
     case Report::kFirstPattern:
-      return Run<FirstPattern>(*set_, report_, rows, piece);
+      return Run<FirstPattern>(set, report, next_hits, piece);
     case Report::kRowCounts:
-      return Run<RowCounts>(*set_, report_, rows, piece);
+      return Run<RowCounts>(set, report, next_hits, piece);
     case Report::kPatternCounts:
-      return Run<PatternCounts>(*set_, report_, rows, piece);
+      return Run<PatternCounts>(set, report, next_hits, piece);
   }
 }
 

@@ -1,28 +1,33 @@
 #include "kernels/search/literal_search.h"
 
+#include <algorithm>
 #include <numeric>
-#include <vector>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/search/host_report.h"
 
 namespace warpstring {
 namespace {
 
-Columns AddPatternCounts(absl::Span<Piece> pieces, int32_t pattern_count) {
-  if (pieces.size() == 1) return std::move(pieces.front().outcome.columns);
-  std::vector<uint64_t> sums(pattern_count);
-  for (const Piece& piece : pieces) {
-    const auto ids = Values<uint32_t>(piece.outcome.columns[kSearchPatternIds]);
-    const auto counts = Values<uint64_t>(piece.outcome.columns[kSearchCounts]);
-    for (size_t i = 0; i < ids.size(); ++i) sums[ids[i]] += counts[i];
+Columns AddPatternCounts(const Columns& left, const Columns& right) {
+  constexpr uint32_t kEnd = ~uint32_t{0};
+  const auto ids = [](const Columns& side) { return Values<uint32_t>(side[kSearchPatternIds]); };
+  Columns sum(left.size());
+  size_t next[2] = {0, 0};
+  const Columns* sides[2] = {&left, &right};
+  const auto head = [&](int side) {
+    return next[side] < ids(*sides[side]).size() ? ids(*sides[side])[next[side]] : kEnd;
+  };
+  for (uint32_t id = 0; (id = std::min(head(0), head(1))) != kEnd;) {
+    uint64_t count = 0;
+    for (const int side : {0, 1}) {
+      if (head(side) == id) count += Values<uint64_t>((*sides[side])[kSearchCounts])[next[side]++];
+    }
+    AppendValue(sum[kSearchPatternIds], id);
+    AppendValue(sum[kSearchCounts], count);
   }
-  Columns columns(pieces.front().outcome.columns.size());
-  for (uint32_t id = 0; id < sums.size(); ++id) {
-    if (sums[id] == 0) continue;
-    AppendValue(columns[kSearchPatternIds], id);
-    AppendValue(columns[kSearchCounts], sums[id]);
-  }
-  return columns;
+  return sum;
 }
 
 }  // namespace
@@ -54,12 +59,19 @@ absl::Span<const ColumnKind> LiteralSearchStage::layout() const {
   return kLayout;
 }
 
-absl::StatusOr<Columns> LiteralSearchStage::Merge(absl::Span<Piece> pieces) const {
-  if (report_ != Report::kPatternCounts) return Stage::Merge(pieces);
-  Columns columns = AddPatternCounts(pieces, set_->pattern_count());
-  const int64_t entries = std::ssize(Values<uint64_t>(columns[kSearchCounts]));
-  if (!pieces.front().Charge(entries * EntryBytes(report_))) return pieces.front().outcome.status;
-  return columns;
+void LiteralSearchStage::RunCpu(HostRows rows, Piece& piece) const {
+  HostScanner scanner(*set_, rows);
+  const auto next_hits = [&scanner] {
+    return scanner.done() ? std::nullopt : std::optional(scanner.ScanWindow());
+  };
+  ReportHits(*set_, report_, next_hits, piece);
+}
+
+Columns LiteralSearchStage::Merge(absl::Span<Piece> pieces) const {
+  if (!sums()) return Stage::Merge(pieces);
+  Columns sum = std::move(pieces.front().outcome.columns);
+  for (const Piece& piece : pieces.subspan(1)) sum = AddPatternCounts(sum, piece.outcome.columns);
+  return sum;
 }
 
 StagePtr MakeLiteralSearch(std::shared_ptr<const LiteralSet> set, Report report) {
@@ -69,7 +81,7 @@ StagePtr MakeLiteralSearch(std::shared_ptr<const LiteralSet> set, Report report)
 int64_t SearchTotal(const Columns& columns) {
   const auto counts = Values<uint64_t>(columns[kSearchCounts]);
   if (counts.empty()) return std::ssize(Values<uint32_t>(columns[kSearchRows]));
-  return std::accumulate(counts.begin(), counts.end(), int64_t{0});
+  return static_cast<int64_t>(std::accumulate(counts.begin(), counts.end(), uint64_t{0}));
 }
 
 }  // namespace warpstring

@@ -15,8 +15,6 @@ int64_t EntryBytes(Report report);
 
 // Both back ends work in two steps: a scan finds the hits, which are the bytes at which some
 // literal hit, in order; a report turns them into entries.
-//
-// Report::kPatternCounts is charged when it is merged, since that adds entries up.
 class LiteralSearchStage final : public Stage {
  public:
   LiteralSearchStage(std::shared_ptr<const LiteralSet> set, Report report)
@@ -26,7 +24,9 @@ class LiteralSearchStage final : public Stage {
   absl::Span<const ColumnKind> layout() const override;
   void RunCpu(HostRows rows, Piece& piece) const override;
   void RunCuda(DeviceBatch& batch) const override;
-  absl::StatusOr<Columns> Merge(absl::Span<Piece> pieces) const override;
+  bool RunCudaOnInput(absl::Span<Piece* const> pieces, Workspace& workspace) const override;
+  bool sums() const override { return report_ == Report::kPatternCounts; }
+  Columns Merge(absl::Span<Piece> pieces) const override;
 
  private:
   std::shared_ptr<const LiteralSet> set_;

@@ -10,22 +10,23 @@ namespace warpstring {
 absl::StatusOr<Backends> OpenBackends(const ServerOptions& options) {
   Backends backends{.cpu = MakeCpuBackend(options.cpu)};
   if (options.backend != BackendChoice::kCpu) {
-    absl::StatusOr<std::unique_ptr<Backend>> gpu = MakeCudaBackend(options.cuda);
-    if (gpu.ok()) {
-      backends.gpu = *std::move(gpu);
+    auto gpus = MakeCudaBackends(options.cuda);
+    if (gpus.ok()) {
+      backends.gpus = *std::move(gpus);
     } else if (options.backend == BackendChoice::kCuda) {
       return absl::FailedPreconditionError(
-          absl::StrCat("--backend cuda needs a GPU: ", gpu.status().message()));
+          absl::StrCat("--backend cuda needs a GPU: ", gpus.status().message()));
     } else {
-      LogInfo(absl::StrCat("not using a GPU: ", gpu.status().message()));
+      LogInfo(absl::StrCat("not using a GPU: ", gpus.status().message()));
     }
   }
-  if (backends.gpu == nullptr) {
+  if (backends.gpus.empty()) {
     LogInfo(absl::StrCat("running on the CPU with ", backends.cpu->lanes(), " threads"));
-  } else if (const auto device = backends.gpu->device()) {
-    LogInfo(absl::StrCat("running on GPU ", device->index, " (", device->name, ") with ",
-                         backends.gpu->lanes(), " streams and up to ", device->max_bytes >> 20,
-                         " MiB"));
+  }
+  for (const std::unique_ptr<Backend>& gpu : backends.gpus) {
+    const DeviceInfo device = gpu->device().value_or(DeviceInfo());
+    LogInfo(absl::StrCat("running on GPU ", device.label(), " (", device.name, ") with ",
+                         gpu->lanes(), " streams and up to ", device.max_bytes >> 20, " MiB"));
   }
   return backends;
 }

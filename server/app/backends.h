@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/app/options.h"
@@ -10,7 +11,7 @@ namespace warpstring {
 
 struct Backends {
   std::unique_ptr<Backend> cpu;
-  std::unique_ptr<Backend> gpu;  // May be null.
+  std::vector<std::unique_ptr<Backend>> gpus;
 };
 
 // Opens what --backend asks for, and logs it. Only `cuda` fails for want of a GPU.

@@ -29,6 +29,11 @@ ConfigEntry ToEntry(const toml::key& key, const toml::node& node) {
              (array->empty() || array->is_homogeneous(toml::node_type::string))) {
     entry.type = Type::kStringArray;
     for (const toml::node& item : *array) entry.values.push_back(item.as_string()->get());
+  } else if (array != nullptr && array->is_homogeneous(toml::node_type::integer)) {
+    entry.type = Type::kIntegerArray;
+    for (const toml::node& item : *array) {
+      entry.values.push_back(absl::StrCat(item.as_integer()->get()));
+    }
   }
   return entry;
 }

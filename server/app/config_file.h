@@ -10,7 +10,7 @@ namespace warpstring {
 
 // One top-level key of a TOML file.
 struct ConfigEntry {
-  enum class Type : uint8_t { kString, kInteger, kBoolean, kStringArray, kOther };
+  enum class Type : uint8_t { kString, kInteger, kBoolean, kStringArray, kIntegerArray, kOther };
 
   std::string key;
   int64_t line = 0;

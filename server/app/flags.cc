@@ -47,6 +47,9 @@ absl::Status CheckType(Kind kind, Type type) {
       return require(type == Type::kBoolean, "true or false");
     case Kind::kList:
       return require(is_string || type == Type::kStringArray, "a string or an array of strings");
+    case Kind::kNumberList:
+      return require(type == Type::kInteger || type == Type::kIntegerArray,
+                     "a whole number or an array of them");
     case Kind::kText:
     case Kind::kPath:
       break;
@@ -96,7 +99,7 @@ class Parser {
     CLI::Option* option = nullptr;
     if (setting.kind == Kind::kSwitch) {
       option = app_.add_flag(flag, switches_[setting.name], setting.help);
-    } else if (setting.kind == Kind::kList) {
+    } else if (setting.kind == Kind::kList || setting.kind == Kind::kNumberList) {
       option = app_.add_option_function<Values>(flag, keep, setting.help)->delimiter(',');
     } else {
       option = app_.add_option_function<std::string>(

@@ -18,7 +18,7 @@ constexpr std::chrono::seconds kCloseTime{1};
 std::map<std::string, int64_t> LimitsByFlag(const ServerOptions& options,
                                             const Backends& backends) {
   const SchedulerOptions& scheduler = options.scheduler;
-  const Backend& preferred = backends.gpu != nullptr ? *backends.gpu : *backends.cpu;
+  const Backend& preferred = backends.gpus.empty() ? *backends.cpu : *backends.gpus.front();
   std::map<std::string, int64_t> limits = {
       {"max-request-bytes", options.max_request_bytes},
       {"max-row-bytes", scheduler.max_row_bytes},
@@ -30,6 +30,12 @@ std::map<std::string, int64_t> LimitsByFlag(const ServerOptions& options,
       {"pattern-cache-bytes", options.patterns.max_bytes}};
   if (const auto device = preferred.device()) limits["max-device-bytes"] = device->max_bytes;
   return limits;
+}
+
+SchedulerOptions SchedulerOptionsOf(const ServerOptions& options) {
+  SchedulerOptions scheduler = options.scheduler;
+  scheduler.route_by_cost = options.backend == BackendChoice::kAuto;
+  return scheduler;
 }
 
 void WarnOfWeakAccess(const ServerOptions& options) {
@@ -60,7 +66,8 @@ Server::Server(const ServerOptions& options, Backends backends, std::function<vo
       drain_delay_(options.drain_delay),
       on_failure_(std::move(on_failure)),
       metrics_(kServerVersion),
-      scheduler_(options.scheduler, std::move(backends.cpu), std::move(backends.gpu), *this),
+      scheduler_(SchedulerOptionsOf(options), std::move(backends.cpu), std::move(backends.gpus),
+                 *this),
       patterns_(options.patterns, metrics_),
       service_{.scheduler = scheduler_,
                .patterns = patterns_,
@@ -141,10 +148,9 @@ absl::Status Server::Readiness() const {
 
 void Server::OnDeviceFailure(const absl::Status& cause) {
   LogError(absl::StrCat("the GPU has failed: ", cause.message(),
-                        needs_gpu_ ? "; stopping" : "; all work now runs on the CPU"));
+                        needs_gpu_ ? "; stopping" : "; it gets no more work"));
   if (!needs_gpu_) return;
-  failed_ = true;
-  on_failure_();
+  if (!failed_.exchange(true)) on_failure_();
 }
 
 }  // namespace warpstring

@@ -115,6 +115,19 @@ Setting Addresses(const char* name, const char* help, std::vector<Address>& targ
   return {name, Kind::kList, "ADDRESS", help, target[0].ToString(), read};
 }
 
+Setting Devices(const char* name, const char* help, std::vector<int>& target) {
+  const auto read = [&target](const Values& values) {
+    target.clear();
+    for (const std::string& value : values) {
+      if (!absl::SimpleAtoi(value, &target.emplace_back()) || target.back() < 0) {
+        return IsNot(value, "the number of a GPU, counted from 0");
+      }
+    }
+    return absl::OkStatus();
+  };
+  return {name, Kind::kNumberList, "NUMBER", help, "", read};
+}
+
 Setting HostAndPort(const char* name, const char* help, Address& target) {
   const auto read = [&target](const Values& values) {
     absl::StatusOr<Address> address = Address::Parse(values[0]);
@@ -157,12 +170,14 @@ std::vector<Setting> ListSettings(ServerOptions& options) {
           "Ask clients to reconnect after this long, so that they find new replicas; 0 means never",
           {0, 604'800}, second, options.max_connection_age),
 
-      Choice("backend", "auto takes a GPU if there is one; cuda insists on it",
+      Choice("backend", "auto uses a GPU where it is faster; cuda insists on it",
              {"auto", "cuda", "cpu"}, options.backend),
-      Number("cuda-streams", "Batches that the GPU runs at once", {1, 64}, options.cuda.streams),
+      Devices("devices", "The GPUs to use, such as 0,2; by default all visible",
+              options.cuda.devices),
+      Number("cuda-streams", "Batches that each GPU runs at once", {1, 64}, options.cuda.streams),
       Number("cpu-threads", "Batches that the CPU runs at once; 0 means one a core", {0, 1024},
              options.cpu.threads),
-      Size("max-device-bytes", "GPU memory to use; 0 means half of what is free", {0, kTiB},
+      Size("max-device-bytes", "Memory to use on each GPU; 0 means half of what is free", {0, kTiB},
            {&options.cuda.max_device_bytes}),
       Size("max-batch-bytes",
            absl::StrCat("Input in one batch; by default ", FormatByteSize(options.cuda.batch_bytes),

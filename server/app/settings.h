@@ -12,7 +12,7 @@ namespace warpstring {
 
 // One thing that a flag, a variable or a key of the configuration file can set.
 struct Setting {
-  enum class Kind : uint8_t { kText, kPath, kNumber, kSize, kSwitch, kList };
+  enum class Kind : uint8_t { kText, kPath, kNumber, kSize, kSwitch, kList, kNumberList };
 
   std::string name;  // The key, and the flag without its dashes.
   Kind kind = Kind::kText;

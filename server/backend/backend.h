@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -20,10 +21,15 @@ struct StageTimes {
 
 struct DeviceInfo {
   int index = 0;
+  int copy = 0;  // How many times the server had opened this GPU before.
   std::string name;
   int64_t total_bytes = 0;
   int64_t max_bytes = 0;   // The share that the server may use.
   int64_t used_bytes = 0;  // What it holds now, the streams' standing buffers included.
+
+  std::string label() const {
+    return std::to_string(index) + (copy > 0 ? "." + std::to_string(copy) : "");
+  }
 };
 
 // Runs batches. A lane runs one at a time: it is a CPU worker, or a CUDA stream with its buffers.
@@ -41,6 +47,9 @@ class Backend {
   // other code that the back end is broken for good.
   virtual absl::Status Run(int lane, const Operation& operation, absl::Span<Piece* const> pieces,
                            StageTimes& times) = 0;
+
+  // As Scheduler::Pin, for all devices. Thread-safe.
+  virtual std::shared_ptr<void> Pin(absl::Span<char> /*memory*/) { return nullptr; }
 
   // Thread-safe. Empty for the CPU.
   virtual std::optional<DeviceInfo> device() const { return std::nullopt; }

@@ -1,10 +1,13 @@
 #include "server/backend/cuda_backend.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <numeric>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "kernels/core/workspace.h"
 #include "kernels/device/cuda_status.h"
@@ -14,8 +17,8 @@
 namespace warpstring {
 namespace {
 
-// The runtime's default for every thread, so all lanes share that device's one context.
-constexpr int kDevice = 0;
+// For the calling thread.
+absl::Status Select(int device) { return CudaStatus(cudaSetDevice(device), "selecting the GPU"); }
 
 // Everything on the device, in the order in which it depends on each other.
 struct Resources {
@@ -31,7 +34,7 @@ class CudaBackend final : public Backend {
 
   ~CudaBackend() override {
     // Freeing would wait for a hung kernel for ever. The process's end frees it all.
-    if (lost_) std::ignore = resources_.release();
+    if (lost_ || !Select(info_.index).ok()) std::ignore = resources_.release();
   }
 
   int lanes() const override { return static_cast<int>(resources_->lanes.size()); }
@@ -41,6 +44,7 @@ class CudaBackend final : public Backend {
                    StageTimes& times) override {
     CudaLane& lane = *resources_->lanes[index];
     Workspace workspace(lane);
+    workspace.Update(Select(info_.index));
     operation.RunCuda(pieces, workspace);
     absl::Status status = workspace.ok() ? lane.ReadTimes(times) : workspace.status();
     if (absl::IsResourceExhausted(status)) {
@@ -53,6 +57,20 @@ class CudaBackend final : public Backend {
       lost_ = true;
     }
     return status;
+  }
+
+  std::shared_ptr<void> Pin(absl::Span<char> memory) override {
+    if (!Select(info_.index).ok() ||
+        !CudaStatus(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable), "")
+             .ok()) {
+      return nullptr;
+    }
+    return {memory.data(), [this](void* data) {
+              // This too would wait for a hung kernel.
+              if (!lost_ && Select(info_.index).ok()) {
+                CudaStatus(cudaHostUnregister(data), "").IgnoreError();
+              }
+            }};
   }
 
   std::optional<DeviceInfo> device() const override {
@@ -68,21 +86,27 @@ class CudaBackend final : public Backend {
   std::atomic<bool> lost_ = false;
 };
 
-absl::StatusOr<DeviceInfo> OpenDevice(int64_t max_bytes) {
+absl::StatusOr<int> CountDevices() {
   // Loading each kernel at its first launch would stall every stream in mid-service.
   setenv("CUDA_MODULE_LOADING", "EAGER", /*replace=*/0);  // NOLINT(concurrency-mt-unsafe)
   int driver = 0;
   if (cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0) {
     return absl::FailedPreconditionError("no NVIDIA driver is installed");
   }
-  WS_RETURN_IF_ERROR(CudaStatus(cudaSetDevice(kDevice), "opening the GPU"));
+  int count = 0;
+  WS_RETURN_IF_ERROR(CudaStatus(cudaGetDeviceCount(&count), "counting the GPUs"));
+  return count;
+}
+
+absl::StatusOr<DeviceInfo> OpenDevice(int device, int64_t max_bytes) {
+  WS_RETURN_IF_ERROR(Select(device));
   cudaDeviceProp properties = {};
   WS_RETURN_IF_ERROR(
-      CudaStatus(cudaGetDeviceProperties(&properties, kDevice), "describing the GPU"));
+      CudaStatus(cudaGetDeviceProperties(&properties, device), "describing the GPU"));
   size_t free_bytes = 0;
   size_t total_bytes = 0;
   WS_RETURN_IF_ERROR(CudaStatus(cudaMemGetInfo(&free_bytes, &total_bytes), "describing the GPU"));
-  return DeviceInfo{.index = kDevice,
+  return DeviceInfo{.index = device,
                     .name = properties.name,
                     .total_bytes = static_cast<int64_t>(total_bytes),
                     .max_bytes = max_bytes > 0 ? max_bytes : static_cast<int64_t>(free_bytes / 2)};
@@ -97,26 +121,57 @@ absl::Status TryOneLaunch(CudaLane& lane) {
   return workspace.status();
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(const CudaOptions& options) {
-  absl::StatusOr<DeviceInfo> info = OpenDevice(options.max_device_bytes);
+// `position` is in options.devices.
+absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(const CudaOptions& options, int position) {
+  const std::vector<int>& devices = options.devices;
+  const int device = devices[position];
+  absl::StatusOr<DeviceInfo> info = OpenDevice(device, options.max_device_bytes);
   WS_RETURN_IF_ERROR(info.status());
+  info->copy = static_cast<int>(std::count(devices.begin(), devices.begin() + position, device));
+  if (options.max_device_bytes == 0) info->max_bytes /= std::ranges::count(devices, device);
   CudaOptions resolved = options;
   resolved.max_device_bytes = info->max_bytes;
 
   auto resources = std::make_unique<Resources>();
   absl::StatusOr<std::unique_ptr<DeviceMemory>> memory =
-      DeviceMemory::Create(kDevice, info->max_bytes);
+      DeviceMemory::Create(device, info->max_bytes);
   WS_RETURN_IF_ERROR(memory.status());
   resources->memory = *std::move(memory);
   for (int i = 0; i < options.streams; ++i) {
-    auto lane = CudaLane::Create(resolved, *resources->memory, resources->tables);
+    auto lane =
+        CudaLane::Create(resolved, *resources->memory, resources->tables, /*urgent=*/i == 0);
     WS_RETURN_IF_ERROR(lane.status());
     WS_RETURN_IF_ERROR(TryOneLaunch(**lane));
     resources->lanes.push_back(*std::move(lane));
   }
   return std::make_unique<CudaBackend>(std::move(resources), *std::move(info), options.batch_bytes);
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::unique_ptr<Backend>>> MakeCudaBackends(const CudaOptions& options) {
+  const absl::StatusOr<int> visible = CountDevices();
+  WS_RETURN_IF_ERROR(visible.status());
+  CudaOptions listed = options;
+  if (listed.devices.empty()) {
+    listed.devices.resize(*visible);
+    std::iota(listed.devices.begin(), listed.devices.end(), 0);
+  }
+  std::vector<std::unique_ptr<Backend>> backends;
+  for (const int device : listed.devices) {
+    if (device >= *visible) {
+      return absl::NotFoundError(absl::StrCat("--devices names GPU ", device, ", but only ",
+                                              *visible, " can be seen, counted from 0"));
+    }
+    auto backend = MakeCudaBackend(listed, static_cast<int>(backends.size()));
+    if (!backend.ok()) {
+      return absl::Status(backend.status().code(),
+                          absl::StrCat("GPU ", device, ": ", backend.status().message(),
+                                       *visible > 1 ? " (--devices can leave it out)" : ""));
+    }
+    backends.push_back(*std::move(backend));
+  }
+  return backends;
 }
 
 }  // namespace warpstring

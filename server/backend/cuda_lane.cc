@@ -14,20 +14,21 @@ namespace {
 
 constexpr int64_t kMinPinnedBytes = int64_t{1} << 20;
 constexpr int64_t kMaxPinnedBytes = int64_t{32} << 20;
+constexpr size_t kMappedBytes = size_t{2} << 20;
 
 // Most waits are shorter than a sleep's overhead. Longer ones should leave the core to others.
-constexpr auto kSpinFor = std::chrono::microseconds(500);
+constexpr auto kSpinFor = std::chrono::microseconds(2000);
 constexpr auto kPollEvery = std::chrono::microseconds(50);
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<CudaLane>> CudaLane::Create(const CudaOptions& options,
-                                                           DeviceMemory& memory,
-                                                           TableCache& tables) {
+                                                           DeviceMemory& memory, TableCache& tables,
+                                                           bool urgent) {
   auto lane = std::make_unique<CudaLane>(options.watchdog, memory, tables);
-  WS_RETURN_IF_ERROR(
-      CudaStatus(CreateOwned(lane->stream_, cudaStreamCreateWithFlags, cudaStreamNonBlocking),
-                 "creating a stream"));
+  WS_RETURN_IF_ERROR(CudaStatus(CreateOwned(lane->stream_, cudaStreamCreateWithPriority,
+                                            cudaStreamNonBlocking, urgent ? -1 : 0),
+                                "creating a stream"));
   for (OwnedEvent& event : lane->milestones_) {
     WS_RETURN_IF_ERROR(CudaStatus(CreateOwned(event, cudaEventCreateWithFlags, cudaEventDefault),
                                   "creating an event"));
@@ -46,6 +47,10 @@ absl::StatusOr<std::unique_ptr<CudaLane>> CudaLane::Create(const CudaOptions& op
     WS_RETURN_IF_ERROR(standing.status());
     lane->standing_ = *std::move(standing);
     lane->standing_bytes_ = standing_bytes;
+    WS_RETURN_IF_ERROR(
+        CudaStatus(CreateOwned(lane->mapped_, cudaHostAlloc, kMappedBytes, cudaHostAllocMapped),
+                   "allocating pinned memory"));
+    lane->mapped_bytes_ = kMappedBytes;
   }
   WS_RETURN_IF_ERROR(lane->Wait());
   return lane;
@@ -82,13 +87,13 @@ absl::StatusOr<const void*> CudaLane::Resident(const std::shared_ptr<const Devic
   return copy.buffer.get();
 }
 
-absl::Status CudaLane::CopyToDeviceAsync(void* device, const void* staged, size_t bytes) {
-  return CudaStatus(cudaMemcpyAsync(device, staged, bytes, cudaMemcpyHostToDevice, stream_.get()),
+absl::Status CudaLane::CopyToDeviceAsync(void* device, const void* pinned, size_t bytes) {
+  return CudaStatus(cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice, stream_.get()),
                     "copying to the GPU");
 }
 
-absl::Status CudaLane::CopyToHostAsync(void* staged, const void* device, size_t bytes) {
-  return CudaStatus(cudaMemcpyAsync(staged, device, bytes, cudaMemcpyDeviceToHost, stream_.get()),
+absl::Status CudaLane::CopyToHostAsync(void* pinned, const void* device, size_t bytes) {
+  return CudaStatus(cudaMemcpyAsync(pinned, device, bytes, cudaMemcpyDeviceToHost, stream_.get()),
                     "copying from the GPU");
 }
 
@@ -104,10 +109,14 @@ absl::Status CudaLane::MarkAsync(Milestone milestone) {
 // It polls, because a blocking wait has no time limit and callbacks never fire after a fault.
 absl::Status CudaLane::Wait() {
   const auto start = std::chrono::steady_clock::now();
+  const bool signalled = signal_.SendAsync(stream_.get());
   while (true) {
-    const cudaError_t state = cudaStreamQuery(stream_.get());
-    if (state != cudaErrorNotReady) return CudaStatus(state, "running a batch");
+    if (signalled && signal_.arrived()) return absl::OkStatus();
     const auto waited = std::chrono::steady_clock::now() - start;
+    if (!signalled || waited >= kSpinFor) {
+      const cudaError_t state = cudaStreamQuery(stream_.get());
+      if (state != cudaErrorNotReady) return CudaStatus(state, "running a batch");
+    }
     if (absl::FromChrono(waited) > watchdog_) {
       return absl::InternalError(
           absl::StrCat("the GPU did not finish within ", absl::FormatDuration(watchdog_)));

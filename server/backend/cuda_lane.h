@@ -10,6 +10,7 @@
 #include "server/backend/cuda_backend.h"
 #include "server/backend/cuda_handles.h"
 #include "server/backend/device_memory.h"
+#include "server/backend/stream_signal.h"
 #include "server/backend/table_cache.h"
 
 namespace warpstring {
@@ -18,18 +19,21 @@ namespace warpstring {
 class CudaLane final : public DeviceStream {
  public:
   // `options` has its max_device_bytes resolved. `memory` and `tables` must outlive the lane.
+  // An urgent lane's kernels go ahead of the others'.
   static absl::StatusOr<std::unique_ptr<CudaLane>> Create(const CudaOptions& options,
-                                                          DeviceMemory& memory, TableCache& tables);
+                                                          DeviceMemory& memory, TableCache& tables,
+                                                          bool urgent = false);
 
   CudaLane(absl::Duration watchdog, DeviceMemory& memory, TableCache& tables)
       : watchdog_(watchdog), memory_(memory), tables_(tables) {}
 
   void* handle() override { return stream_.get(); }
   absl::Span<char> staging() override { return {static_cast<char*>(pinned_.get()), pinned_bytes_}; }
+  absl::Span<char> mapped() override { return {static_cast<char*>(mapped_.get()), mapped_bytes_}; }
   absl::StatusOr<void*> Allocate(size_t bytes) override;
   absl::StatusOr<const void*> Resident(const std::shared_ptr<const DeviceTable>& table) override;
-  absl::Status CopyToDeviceAsync(void* device, const void* staged, size_t bytes) override;
-  absl::Status CopyToHostAsync(void* staged, const void* device, size_t bytes) override;
+  absl::Status CopyToDeviceAsync(void* device, const void* pinned, size_t bytes) override;
+  absl::Status CopyToHostAsync(void* pinned, const void* device, size_t bytes) override;
   absl::Status FillAsync(void* device, uint8_t value, size_t bytes) override;
   absl::Status MarkAsync(Milestone milestone) override;
   absl::Status Wait() override;
@@ -50,6 +54,9 @@ class CudaLane final : public DeviceStream {
   std::array<OwnedEvent, 4> milestones_;
   OwnedPinned pinned_;
   size_t pinned_bytes_ = 0;
+  OwnedPinned mapped_;
+  size_t mapped_bytes_ = 0;
+  StreamSignal signal_;
   DeviceMemory::Buffer standing_;
   size_t standing_bytes_ = 0;
   size_t standing_used_ = 0;

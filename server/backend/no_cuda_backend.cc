@@ -2,7 +2,8 @@
 
 namespace warpstring {
 
-absl::StatusOr<std::unique_ptr<Backend>> MakeCudaBackend(const CudaOptions& /*options*/) {
+absl::StatusOr<std::vector<std::unique_ptr<Backend>>> MakeCudaBackends(
+    const CudaOptions& /*options*/) {
   return absl::FailedPreconditionError("this program was built without CUDA");
 }
 

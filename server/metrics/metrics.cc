@@ -157,17 +157,19 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Gauges& gauges,
   add("unsent_bytes", "Bytes of results that have not left yet.", stats.unsent_bytes);
   add("pattern_cache_bytes", "Memory held by cached pattern sets.", gauges.pattern_cache_bytes);
 
-  const SchedulerStats::Gpu gpu = stats.gpu.value_or(SchedulerStats::Gpu{});
-  Labels device;
-  if (stats.gpu) {
-    device["device"] = std::to_string(gpu.info.index);
+  const auto add_device = [&](const SchedulerStats::Gpu& gpu, const Labels& device) {
+    add("cuda_streams", "CUDA streams in the pool.", gpu.streams, device);
+    add("cuda_streams_busy", "CUDA streams that are running a batch.", gpu.busy_streams, device);
+    add("device_memory_bytes", "GPU memory that the server holds.", gpu.info.used_bytes, device);
+    add("device_memory_limit_bytes", "GPU memory that the server may hold.", gpu.info.max_bytes,
+        device);
+  };
+  if (stats.gpus.empty()) add_device({}, {});
+  for (const SchedulerStats::Gpu& gpu : stats.gpus) {
+    const Labels device = {{"device", gpu.info.label()}};
     add("device_healthy", "1 until the GPU fails, then 0.", gpu.healthy ? 1 : 0, device);
+    add_device(gpu, device);
   }
-  add("cuda_streams", "CUDA streams in the pool.", gpu.streams, device);
-  add("cuda_streams_busy", "CUDA streams that are running a batch.", gpu.busy_streams, device);
-  add("device_memory_bytes", "GPU memory that the server holds.", gpu.info.used_bytes, device);
-  add("device_memory_limit_bytes", "GPU memory that the server may hold.", gpu.info.max_bytes,
-      device);
   return registry.Collect();
 }
 

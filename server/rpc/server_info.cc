@@ -6,15 +6,16 @@ v1::GetServerInfoResponse DescribeServer(const ServiceContext& service) {
   v1::GetServerInfoResponse info;
   info.set_version(service.version);
   for (const auto& [flag, value] : service.limits) (*info.mutable_limits())[flag] = value;
-  const auto gpu = service.scheduler.stats().gpu;
-  info.set_backend(gpu && gpu->healthy ? v1::BACKEND_CUDA : v1::BACKEND_CPU);
-  if (gpu) {
+  info.set_backend(v1::BACKEND_CPU);
+  const SchedulerStats stats = service.scheduler.stats();
+  for (const SchedulerStats::Gpu& gpu : stats.gpus) {
+    if (gpu.healthy) info.set_backend(v1::BACKEND_CUDA);
     v1::Device& device = *info.add_devices();
-    device.set_index(gpu->info.index);
-    device.set_name(gpu->info.name);
-    device.set_memory_bytes(gpu->info.total_bytes);
-    device.set_streams(gpu->streams);
-    device.set_healthy(gpu->healthy);
+    device.set_index(gpu.info.index);
+    device.set_name(gpu.info.name);
+    device.set_memory_bytes(gpu.info.total_bytes);
+    device.set_streams(gpu.streams);
+    device.set_healthy(gpu.healthy);
   }
   for (const auto& [name, set] : service.patterns.named()) {
     v1::NamedPatternSet& named = *info.add_pattern_sets();

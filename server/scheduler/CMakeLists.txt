@@ -1,3 +1,4 @@
-add_library(warpstring_scheduler STATIC active_job.cc batcher.cc clock.cc scheduler.cc)
+add_library(warpstring_scheduler STATIC
+  active_job.cc batcher.cc clock.cc crew.cc router.cc scheduler.cc)
 target_link_libraries(warpstring_scheduler PUBLIC
-  warpstring_core absl::flat_hash_map absl::time Threads::Threads)
+  warpstring_core absl::flat_hash_map absl::hash absl::time Threads::Threads)

@@ -11,26 +11,54 @@ namespace {
 // However much an operation expands its input, pieces stay large enough that there are few.
 constexpr int64_t kMinPieceWeight = 16 << 10;
 
+std::vector<Piece> CutUp(const Job& job, const ActiveJob::Sizes& sizes, ReplyQuota& quota,
+                         const std::atomic<bool>& abandoned) {
+  const std::vector<Input> parts =
+      job.input.Cut(std::max(sizes.piece_bytes / job.operation->expansion(),
+                             std::min(sizes.piece_bytes, kMinPieceWeight)));
+  std::vector<Piece> pieces;
+  pieces.reserve(parts.size());
+  for (const Input& part : parts) {
+    pieces.push_back({.input = part,
+                      .quota = &quota,
+                      .max_step_bytes = sizes.max_step_bytes,
+                      .pinned = job.input_pinned,
+                      .abandoned = &abandoned});
+  }
+  return pieces;
+}
+
+std::optional<OutputMemory> OutputOf(const Job& job) {
+  if (!job.output) return std::nullopt;
+  return OutputMemory{*job.output, job.output_pinned};
+}
+
 }  // namespace
 
-ActiveJob::ActiveJob(Job job, Done done, std::shared_ptr<ReplyQuota> quota, int64_t batch_bytes,
+ActiveJob::ActiveJob(Job job, Done done, std::shared_ptr<ReplyQuota> quota, const Sizes& sizes,
                      absl::Time now)
-    : job_(std::move(job)), done_(std::move(done)), quota_(std::move(quota)), submitted_(now) {
-  const int64_t piece_weight =
-      std::max(batch_bytes / job_.operation->expansion(), std::min(batch_bytes, kMinPieceWeight));
-  for (const Input& part : job_.input.Cut(piece_weight)) {
-    pieces_.push_back({.input = part, .quota = quota_.get()});
-  }
-  open_pieces_ = wanted_pieces_ = piece_count();
-}
+    : job_(std::move(job)),
+      done_(std::move(done)),
+      quota_(std::move(quota)),
+      pieces_(CutUp(job_, sizes, *quota_, abandoned_)),
+      result_(*job_.operation, absl::MakeSpan(pieces_), OutputOf(job_)),
+      open_pieces_(piece_count()),
+      wanted_pieces_(piece_count()),
+      submitted_(now) {}
 
 void ActiveJob::WatchCancellation(std::function<void()> on_cancel) {
   if (job_.cancel.stop_possible()) on_cancel_.emplace(job_.cancel, std::move(on_cancel));
 }
 
-int64_t ActiveJob::WeightOf(int index) const {
+void ActiveJob::SetChoice(Router& router, const Router::Choice& choice) {
+  router_ = &router;
+  choice_ = choice;
+}
+
+Batcher::Task ActiveJob::TaskFor(Placement side, int index) {
   // The cap is above any batch's size, and keeps sums of weights from overflowing.
-  return std::min(pieces_[index].input.weight() * job_.operation->expansion(), kMaxBufferBytes);
+  return {&ticket(side), index,
+          std::min(pieces_[index].input.weight() * job_.operation->expansion(), kMaxBufferBytes)};
 }
 
 void ActiveJob::OnBatchStart(int requests, absl::Time now) {
@@ -47,7 +75,20 @@ void ActiveJob::OnPieceDone(int index, Placement placement, absl::Time now) {
 
 void ActiveJob::Abort(const absl::Status& cause) {
   abort_cause_.Update(cause);
+  abandoned_ = true;
   wanted_pieces_ = 0;
+}
+
+bool ActiveJob::GiveUpTrial(Placement side, absl::Time now) {
+  const int done = piece_count() - open_pieces_;
+  if (side != choice_.placement || forecast_ || done == 0 || settled() ||
+      now - submitted_ <= choice_.patience) {
+    return false;
+  }
+  // The pieces on its other lanes have nearly ended too.
+  forecast_ = (now - submitted_ - choice_.wait) * piece_count() /
+              std::min(done + choice_.lanes - 1, piece_count());
+  return true;
 }
 
 Answer ActiveJob::MakeAnswer(absl::Time now) {
@@ -58,22 +99,33 @@ Answer ActiveJob::MakeAnswer(absl::Time now) {
                                  .run_time = ended_.value_or(now) - started_.value_or(now)}};
   for (int index = 0; index < wanted_pieces_; ++index) {
     const Outcome& outcome = pieces_[index].outcome;
-    if (!outcome.status.ok()) answer.status = RebaseRow(outcome.status, answer.row_count);
+    if (!outcome.status.ok()) {
+      answer.status = result_.Explain(RebaseRow(outcome.status, answer.row_count));
+    }
     answer.row_count += outcome.row_count;
   }
   if (!answer.status.ok()) return answer;
 
-  absl::StatusOr<Columns> columns = job_.operation->Merge(absl::MakeSpan(pieces_));
-  answer.status = columns.status();
-  if (columns.ok()) {
-    answer.columns = *std::move(columns);
+  absl::StatusOr<Result> result = result_.Finish();
+  answer.status = result.status();
+  if (result.ok()) {
+    answer.columns = std::move(result->columns);
+    answer.placed = std::move(result->placed);
     answer.quota = quota_;
   }
   return answer;
 }
 
+// A job that fell back counts against the GPU, with the time that it took in all.
+std::optional<absl::Duration> ActiveJob::Lesson(const Answer& answer) const {
+  if (forecast_ || !answer.status.ok()) return forecast_;
+  const Execution& execution = answer.execution;
+  return execution.run_time + std::max(execution.queue_time - choice_.wait, absl::ZeroDuration());
+}
+
 void ActiveJob::Finish(std::unique_ptr<ActiveJob> job, absl::Time now) {
   Answer answer = job->MakeAnswer(now);
+  if (job->router_ != nullptr) job->router_->End(job->choice_, job->Lesson(answer));
   const Done done = std::move(job->done_);
   job.reset();
   done(std::move(answer));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -7,7 +8,10 @@
 #include <stop_token>
 #include <vector>
 
+#include "kernels/core/result_builder.h"
+#include "server/scheduler/batcher.h"
 #include "server/scheduler/job.h"
+#include "server/scheduler/router.h"
 
 namespace warpstring {
 
@@ -16,28 +20,49 @@ namespace warpstring {
 // piece belongs to its lane.
 class ActiveJob {
  public:
-  // Cuts the input into pieces for batches of `batch_bytes`.
-  ActiveJob(Job job, Done done, std::shared_ptr<ReplyQuota> quota, int64_t batch_bytes,
+  struct Sizes {
+    int64_t piece_bytes;  // About what a piece should weigh as it runs.
+    int64_t max_step_bytes;
+  };
+
+  ActiveJob(Job job, Done done, std::shared_ptr<ReplyQuota> quota, const Sizes& sizes,
             absl::Time now);
 
   // `on_cancel` may run at once, or on any thread until the answer.
   void WatchCancellation(std::function<void()> on_cancel);
 
+  // The router hears from the job as it ends.
+  void SetChoice(Router& router, const Router::Choice& choice);
+
+  // While it is in the scheduler, the job holds itself.
+  void Enter(std::unique_ptr<ActiveJob> self) { self_ = std::move(self); }
+  bool inside() const { return self_ != nullptr; }
+  std::unique_ptr<ActiveJob> Leave() { return std::move(self_); }
+
   const Job& job() const { return job_; }
   int piece_count() const { return static_cast<int>(pieces_.size()); }
   Piece& piece(int index) { return pieces_[index]; }
-  int64_t WeightOf(int index) const;
+
+  // Its pieces wait for the CPU, or in one of the GPUs' queues.
+  Batcher::Ticket& ticket(Placement side) { return side == Placement::kCpu ? for_cpu_ : for_gpu_; }
+  Batcher::Task TaskFor(Placement side, int index);
+  bool small() const { return small_; }
+  void set_small(bool small) { small_ = small; }
 
   // Pieces from this one on are no longer wanted. After a failed piece the earlier ones still run,
   // so that the error names the request's first bad row.
   int wanted_pieces() const { return wanted_pieces_; }
 
   void OnBatchStart(int requests, absl::Time now);
-  // The piece has its final outcome.
+  // The piece has its final outcome. Its lane calls this, with no lock, and then OnPieceDone.
+  void Collect(int index) { result_.Collect(pieces_[index]); }
   void OnPieceDone(int index, Placement placement, absl::Time now);
-  void OnPiecesDropped(int count) { open_pieces_ -= count; }
+  void OnPiecesDropped(int64_t count) { open_pieces_ -= static_cast<int>(count); }
   // The first cause stays.
   void Abort(const absl::Status& cause);
+
+  // True once, if the job is a trial on that side and has taken too long.
+  bool GiveUpTrial(Placement side, absl::Time now);
 
   // Whether no piece waits or runs any more.
   bool settled() const { return open_pieces_ == 0; }
@@ -47,19 +72,30 @@ class ActiveJob {
 
  private:
   Answer MakeAnswer(absl::Time now);
+  // What the router should learn from this job.
+  std::optional<absl::Duration> Lesson(const Answer& answer) const;
 
+  Batcher::Ticket for_cpu_{this};
+  Batcher::Ticket for_gpu_{this};
+  std::unique_ptr<ActiveJob> self_;
   Job job_;
   Done done_;
   std::shared_ptr<ReplyQuota> quota_;
   std::vector<Piece> pieces_;
+  ResultBuilder result_;
   int open_pieces_ = 0;
   int wanted_pieces_ = 0;
+  bool small_ = false;
   absl::Status abort_cause_;
+  std::atomic<bool> abandoned_ = false;
   std::optional<Placement> placement_;
   int batch_requests_ = 0;
   absl::Time submitted_;
   std::optional<absl::Time> started_;
   std::optional<absl::Time> ended_;
+  Router* router_ = nullptr;
+  Router::Choice choice_;
+  std::optional<absl::Duration> forecast_;  // For a trial that was given up.
   std::optional<std::stop_callback<std::function<void()>>> on_cancel_;
 };
 

@@ -5,25 +5,31 @@
 namespace warpstring {
 
 void Batcher::Add(std::string_view key, const Task& task, absl::Time now) {
-  auto [entry, is_new_job] = by_job_.try_emplace(task.job);
-  Place& place = entry->second;
-  if (is_new_job) {
+  Ticket& ticket = *task.ticket;
+  if (ticket.after_ == nullptr) {
     if (const auto found = by_key_.find(key); found != by_key_.end()) {
-      place.group = found->second;
+      ticket.group_ = found->second;
+      ticket.after_ = ticket.group_->first;
+      ticket.before_ = ticket.after_->before_;
+      ticket.before_->after_ = ticket.after_->before_ = &ticket;
     } else {
-      place.group = groups_.insert(groups_.end(), {.key = std::string(key), .since = now});
-      by_key_.emplace(place.group->key, place.group);
+      ticket.group_ =
+          groups_.insert(groups_.end(), {.key = std::string(key), .since = now, .first = &ticket});
+      by_key_.emplace(ticket.group_->key, ticket.group_);
+      ticket.before_ = ticket.after_ = &ticket;
     }
-    place.waiting = place.group->jobs.insert(place.group->jobs.end(), {.job = task.job});
+    ++ticket.group_->jobs;
   }
-  place.waiting->tasks.push_back(task);
-  place.group->weight += task.weight;
-  ++place.group->pieces;
+  ticket.tasks_.push_back(task);
+  ticket.group_->weight += task.weight;
+}
+
+bool Batcher::IsFull(const Group& group) const {
+  return group.weight >= limits_.max_weight || group.jobs >= limits_.max_pieces;
 }
 
 absl::Time Batcher::ReadyTime(const Group& group) const {
-  const bool full = group.weight >= max_weight_ || group.pieces >= kMaxBatchPieces;
-  return full ? group.since : group.since + max_delay_;
+  return IsFull(group) ? group.since : group.since + limits_.max_delay;
 }
 
 absl::Time Batcher::NextReadyTime() const {
@@ -32,66 +38,61 @@ absl::Time Batcher::NextReadyTime() const {
   return next;
 }
 
+bool Batcher::IsBehind(absl::Time now, absl::Duration patience) const {
+  return !empty() && (IsFull(groups_.front()) || ReadyTime(groups_.front()) + patience <= now);
+}
+
 std::vector<Batcher::Task> Batcher::TakeReadyBatch(absl::Time now) {
   std::vector<Task> batch;
   const auto group =
       std::ranges::find_if(groups_, [&](const Group& each) { return ReadyTime(each) <= now; });
   if (group == groups_.end()) return batch;
-
-  int64_t weight = 0;
-  while (!group->jobs.empty() && batch.size() < kMaxBatchPieces) {
-    const auto waiting = group->jobs.begin();
-    const Task task = waiting->tasks.front();
-    if (!batch.empty() && weight + task.weight > max_weight_) break;
-    batch.push_back(task);
-    weight += task.weight;
-    waiting->tasks.pop_front();
-    group->jobs.splice(group->jobs.end(), group->jobs, waiting);
-    EraseIfEmpty(*group, waiting);
-  }
-  group->weight -= weight;
-  group->pieces -= std::ssize(batch);
   groups_.splice(groups_.end(), groups_, group);
-  EraseIfEmpty(group);
+
+  const int64_t most = std::min<int64_t>(group->jobs, limits_.max_pieces);
+  batch.reserve(most);
+  for (int64_t weight = 0; std::ssize(batch) < most;) {
+    Ticket& ticket = *group->first;
+    const Task task = ticket.tasks_[ticket.taken_];
+    weight += task.weight;
+    if (!batch.empty() && weight > limits_.max_weight) break;
+    batch.push_back(task);
+    group->weight -= task.weight;
+    group->first = ticket.after_;
+    if (++ticket.taken_ == ticket.tasks_.size()) Unlink(ticket);
+  }
   return batch;
 }
 
-int Batcher::Remove(uint64_t job, int first_piece) {
-  const auto found = by_job_.find(job);
-  if (found == by_job_.end()) return 0;
-  const Place place = found->second;
-  const auto removed = static_cast<int>(place.waiting->tasks.remove_if([&](const Task& task) {
-    if (task.piece < first_piece) return false;
-    place.group->weight -= task.weight;
-    return true;
-  }));
-  place.group->pieces -= removed;
-  EraseIfEmpty(*place.group, place.waiting);
-  EraseIfEmpty(place.group);
+std::vector<Batcher::Task> Batcher::Remove(Ticket& ticket, int first_piece) {
+  if (ticket.after_ == nullptr) return {};
+  const auto first =
+      std::stable_partition(ticket.tasks_.begin() + ticket.taken_, ticket.tasks_.end(),
+                            [&](const Task& task) { return task.piece < first_piece; });
+  std::vector<Task> removed(first, ticket.tasks_.end());
+  ticket.tasks_.erase(first, ticket.tasks_.end());
+  for (const Task& task : removed) ticket.group_->weight -= task.weight;
+  if (ticket.taken_ == ticket.tasks_.size()) Unlink(ticket);
   return removed;
 }
 
 std::vector<Batcher::Task> Batcher::TakeAll() {
   std::vector<Task> all;
-  for (const Group& group : groups_) {
-    for (const Waiting& waiting : group.jobs) {
-      all.insert(all.end(), waiting.tasks.begin(), waiting.tasks.end());
-    }
+  while (!empty()) {
+    for (const Task& task : Remove(*groups_.front().first, 0)) all.push_back(task);
   }
-  by_job_.clear();
-  by_key_.clear();
-  groups_.clear();
   return all;
 }
 
-void Batcher::EraseIfEmpty(Group& group, std::list<Waiting>::iterator waiting) {
-  if (!waiting->tasks.empty()) return;
-  by_job_.erase(waiting->job);
-  group.jobs.erase(waiting);
-}
-
-void Batcher::EraseIfEmpty(GroupList::iterator group) {
-  if (!group->jobs.empty()) return;
+void Batcher::Unlink(Ticket& ticket) {
+  const auto group = ticket.group_;
+  if (group->first == &ticket) group->first = ticket.after_;
+  ticket.before_->after_ = ticket.after_;
+  ticket.after_->before_ = ticket.before_;
+  ticket.before_ = ticket.after_ = nullptr;
+  ticket.tasks_.clear();
+  ticket.taken_ = 0;
+  if (--group->jobs > 0) return;
   by_key_.erase(group->key);
   groups_.erase(group);
 }

@@ -32,7 +32,7 @@ class SchedulerObserver {
   // A piece moved from the GPU to the CPU: "long_row", "device_memory" or "device_fault".
   virtual void OnFallback(std::string_view /*reason*/) {}
 
-  // Called at most once. From now on all work runs on the CPU.
+  // Called at most once for each GPU, which then gets no more work. The cause names it.
   virtual void OnDeviceFailure(const absl::Status& /*cause*/) {}
 };
 

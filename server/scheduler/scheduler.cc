@@ -2,21 +2,31 @@
 
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
-#include <mutex>
+#include <deque>
+#include <limits>
 #include <set>
 #include <thread>
 #include <utility>
-#include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "server/scheduler/active_job.h"
 #include "server/scheduler/batcher.h"
+#include "server/scheduler/crew.h"
+#include "server/scheduler/router.h"
 
 namespace warpstring {
 namespace {
+
+// A GPU with enough lanes keeps its first for small jobs, so that they never wait for large ones.
+// As that one lane takes them all, they also gather into batches before they take more cores.
+constexpr int kMinLanesForExpress = 3;
+constexpr int64_t kSmallJobWeight = 64 << 10;
+constexpr int64_t kSmallBatchWeight = 256 << 10;
+// When small jobs have waited this long, the other lanes help.
+constexpr absl::Duration kExpressPatience = absl::Microseconds(250);
+// How long an express lane stays awake after a batch.
+constexpr absl::Duration kLingerTime = absl::Milliseconds(1);
 
 absl::Status Unavailable(const std::string& message, const char* reason) {
   return MakeError(absl::StatusCode::kUnavailable, message, {.reason = reason});
@@ -35,38 +45,40 @@ absl::Status Expired() {
                    {.reason = "DEADLINE_EXCEEDED"});
 }
 
-// A back end with its queue.
-struct Route {
-  Route(std::unique_ptr<Backend> owned, Placement where, absl::Duration max_delay)
-      : backend(std::move(owned)), placement(where), batcher(backend->batch_bytes(), max_delay) {}
+int64_t OutputBytes(const Job& job) { return job.output ? std::ssize(*job.output) : 0; }
 
+struct Device {
   std::unique_ptr<Backend> backend;
   Placement placement;
-  Batcher batcher;
-  std::condition_variable work;
+  std::atomic<bool> healthy = true;  // Changes under the lock.
   int busy_lanes = 0;
+};
+
+// The tasks that wait for some lanes, and those of the lanes that are idle.
+struct Queue {
+  Batcher batcher;
+  Crew crew;
 };
 
 struct Batch {
   std::vector<Batcher::Task> tasks;
   std::vector<Piece*> pieces;
-  const Job* first_job = nullptr;
-  int requests = 0;
+
+  const Job& first_job() const { return tasks.front().ticket->job().job(); }
 };
 
 BatchRecord Describe(const Batch& batch, Placement placement, const StageTimes& times) {
-  BatchRecord record = {.method = batch.first_job->method,
+  BatchRecord record = {.method = batch.first_job().method,
                         .placement = placement,
-                        .requests = batch.requests,
+                        .requests = static_cast<int>(batch.tasks.size()),
                         .times = times};
   for (const Piece* piece : batch.pieces) {
     record.input_bytes += piece->input.bytes();
     if (!piece->live()) continue;
     record.finished_input_bytes += piece->input.bytes();
     record.finished_rows += piece->outcome.row_count;
-    for (const Column& column : piece->outcome.columns) {
-      record.finished_output_bytes += std::ssize(column);
-    }
+    record.finished_output_bytes +=
+        piece->outcome.placed_bytes.value_or(BytesOf(piece->outcome.columns));
   }
   return record;
 }
@@ -75,36 +87,43 @@ BatchRecord Describe(const Batch& batch, Placement placement, const StageTimes& 
 
 class Scheduler::Impl {
  public:
-  Impl(const SchedulerOptions& options, std::unique_ptr<Backend> cpu, std::unique_ptr<Backend> gpu,
-       SchedulerObserver& observer, const Clock& clock)
+  Impl(const SchedulerOptions& options, std::unique_ptr<Backend> cpu,
+       std::vector<std::unique_ptr<Backend>> gpus, SchedulerObserver& observer, const Clock& clock)
       : options_(options),
         observer_(observer),
         clock_(clock),
+        gpu_batch_bytes_(gpus.empty() ? 0 : gpus.front()->batch_bytes()),
+        has_express_(!gpus.empty() && gpus.front()->lanes() >= kMinLanesForExpress),
         queue_budget_(options.max_queue_bytes),
         reply_budget_(options.max_unsent_bytes),
-        cpu_(std::move(cpu), Placement::kCpu, options.max_batch_delay) {
-    if (gpu != nullptr) gpu_.emplace(std::move(gpu), Placement::kCuda, options.max_batch_delay);
-    preferred_ = gpu_ ? &*gpu_ : &cpu_;
-    ForEachRoute([this](Route& route) {
-      for (int lane = 0; lane < route.backend->lanes(); ++lane) {
-        threads_.emplace_back([this, &route, lane] { RunLane(route, lane); });
-      }
-    });
+        cpu_{.backend = std::move(cpu), .placement = Placement::kCpu},
+        for_cpu_{.batcher = MakeBatcher(cpu_.backend->batch_bytes())},
+        bulk_{.batcher = MakeBatcher(gpu_batch_bytes_)},
+        express_{.batcher = MakeBatcher(std::min(gpu_batch_bytes_, kSmallBatchWeight))} {
+    for (std::unique_ptr<Backend>& backend : gpus) {
+      Device& gpu = gpus_.emplace_back();
+      gpu.backend = std::move(backend);
+      gpu.placement = Placement::kCuda;
+      bulk_lanes_ += BulkLanesOf(gpu);
+    }
+    StartLanes(cpu_);
+    for (Device& gpu : gpus_) StartLanes(gpu);
     threads_.emplace_back([this] { RunTimer(); });
   }
 
   ~Impl() {
-    {
-      const std::lock_guard lock(mutex_);
-      stopping_ = true;
-    }
+    Lock lock = Acquire();
+    stopping_ = true;
     WakeAll();
+    lock.unlock();
     for (std::thread& thread : threads_) thread.join();
-    Lock lock(mutex_);
-    std::vector<uint64_t> ids;
-    ids.reserve(jobs_.size());
-    for (const auto& [id, job] : jobs_) ids.push_back(id);
-    for (const uint64_t id : ids) Abort(id, ShuttingDown());
+    lock.lock();
+    for (Queue* queue : {&for_cpu_, &bulk_, &express_}) {
+      for (const Batcher::Task& task : queue->batcher.TakeAll()) {
+        task.ticket->job().OnPiecesDropped(1);
+        Abort(task.ticket->job(), ShuttingDown());
+      }
+    }
     UnlockAndAnswer(lock);
   }
 
@@ -129,264 +148,362 @@ class Scheduler::Impl {
   void Submit(Job request, Done done) {
     absl::Status refusal = request.input.CheckRowBytes(options_.max_row_bytes);
     if (refusal.ok())
-      refusal = request.operation->CheckGrowth(request.input, options_.max_response_bytes);
+      refusal = request.operation->CheckGrowth(request.input, MaxStepBytes(request));
     if (!refusal.ok()) {
       request.memory.Release();
       done({.status = std::move(refusal)});
       return;
     }
-    const int64_t result_bytes =
-        std::min(options_.max_response_bytes, request.max_result_bytes.value_or(kMaxBufferBytes));
-    auto owned =
-        std::make_unique<ActiveJob>(std::move(request), std::move(done),
-                                    std::make_shared<ReplyQuota>(result_bytes, reply_budget_),
-                                    preferred_.load()->backend->batch_bytes(), clock_.Now());
-    ActiveJob& job = *owned;
-    const uint64_t id = ++last_id_;
-    job.WatchCancellation([this, id] {
-      Lock lock(mutex_);
-      Abort(id, Cancelled());
-      UnlockAndAnswer(lock);
-    });
-
-    Lock lock(mutex_);
     const absl::Time now = clock_.Now();
-    const absl::Time deadline = job.job().deadline;
-    Route& route = *preferred_;
-    jobs_.emplace(id, std::move(owned));
-    for (int piece = 0; piece < job.piece_count(); ++piece) Enqueue(route, id, piece, now);
-    if (deadline != absl::InfiniteFuture()) deadlines_.emplace(deadline, id);
-    if (deadline < timer_wakes_at_) timer_.notify_one();
-    // A cancellation before this point found no job.
-    if (job.job().cancel.stop_requested()) Abort(id, Cancelled());
+    auto [owned, side] = Plan(std::move(request), std::move(done), now);
+    ActiveJob& job = *owned;
+    job.WatchCancellation([this, &job] { Cancel(job); });
+
+    Lock lock = Acquire();
+    job.Enter(std::move(owned));
+    ++open_jobs_;
+    for (int piece = 0; piece < job.piece_count(); ++piece) Enqueue(job, side, piece, now);
+    if (const absl::Time deadline = job.job().deadline; deadline != absl::InfiniteFuture()) {
+      deadlines_.emplace(deadline, &job);
+      if (deadline < timer_wakes_at_) timer_.Call(1);
+    }
+    CallLanes(QueueFor(job, side), job.piece_count(), now);
+    // A cancellation before this point found the job outside.
+    if (job.job().cancel.stop_requested()) Abort(job, Cancelled());
     ExpireJobs(now);
-    route.work.notify_one();
     UnlockAndAnswer(lock);
+  }
+
+  std::shared_ptr<void> Pin(absl::Span<char> memory) {
+    for (Device& gpu : gpus_) {
+      if (gpu.healthy) return gpu.backend->Pin(memory);
+    }
+    return nullptr;
   }
 
   void Drain() {
     draining_ = true;
-    const std::lock_guard lock(mutex_);
-    ForEachRoute([](Route& route) { route.batcher.set_max_delay(absl::ZeroDuration()); });
+    const Lock lock = Acquire();
+    for (Queue* queue : {&for_cpu_, &bulk_, &express_}) {
+      queue->batcher.set_max_delay(absl::ZeroDuration());
+    }
     WakeAll();
   }
 
   void Tick() {
-    Lock lock(mutex_);
+    Lock lock = Acquire();
     ExpireJobs(clock_.Now());
-    UnlockAndAnswer(lock);
     WakeAll();
+    UnlockAndAnswer(lock);
   }
 
   SchedulerStats stats() const {
     SchedulerStats stats = {.queue_bytes = queue_budget_.used(),
                             .unsent_bytes = reply_budget_.used()};
-    if (gpu_) {
-      stats.gpu = {.info = gpu_->backend->device().value_or(DeviceInfo()),
-                   .healthy = preferred_ != &cpu_,
-                   .streams = gpu_->backend->lanes()};
+    for (const Device& gpu : gpus_) {
+      stats.gpus.push_back({.info = gpu.backend->device().value_or(DeviceInfo()),
+                            .healthy = gpu.healthy,
+                            .streams = gpu.backend->lanes()});
     }
-    const std::lock_guard lock(mutex_);
-    stats.queue_requests = std::ssize(jobs_);
-    if (gpu_ && stats.gpu) stats.gpu->busy_streams = gpu_->busy_lanes;
+    const Lock lock = Acquire();
+    stats.queue_requests = open_jobs_;
+    for (size_t i = 0; i < gpus_.size(); ++i) stats.gpus[i].busy_streams = gpus_[i].busy_lanes;
     return stats;
   }
 
   const Clock& clock() const { return clock_; }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
-  template <typename Visit>
-  void ForEachRoute(Visit visit) {
-    visit(cpu_);
-    if (gpu_) visit(*gpu_);
+  Lock Acquire() const {
+    Lock lock(mutex_, std::defer_lock);
+    LockSoon(lock);
+    return lock;
   }
 
-  void WakeAll() {
-    ForEachRoute([](Route& route) { route.work.notify_all(); });
-    timer_.notify_all();
+  Batcher MakeBatcher(int64_t max_weight) const {
+    return Batcher({max_weight, options_.max_batch_requests, options_.max_batch_delay});
   }
 
-  void Sleep(std::condition_variable& signal, Lock& lock, absl::Time until) const {
-    if (until == absl::InfiniteFuture()) {
-      signal.wait(lock);
-    } else {
-      signal.wait_for(lock,
-                      absl::ToChronoNanoseconds(std::min(until - clock_.Now(), absl::Hours(1))));
+  int64_t MaxStepBytes(const Job& job) const {
+    return std::min(options_.max_response_bytes + OutputBytes(job), kMaxBufferBytes);
+  }
+
+  int BulkLanesOf(const Device& gpu) const { return gpu.backend->lanes() - (has_express_ ? 1 : 0); }
+
+  void StartLanes(Device& device) {
+    for (int lane = 0; lane < device.backend->lanes(); ++lane) {
+      Queue& queue = &device == &cpu_ ? for_cpu_ : has_express_ && lane == 0 ? express_ : bulk_;
+      threads_.emplace_back([this, &device, lane, &queue] { RunLane(device, lane, queue); });
     }
+  }
+
+  // Chooses the job's side, and cuts it up for that. Holds no lock.
+  std::pair<std::unique_ptr<ActiveJob>, Placement> Plan(Job request, Done done, absl::Time now) {
+    const int64_t weight = request.input.weight() * request.operation->expansion();
+    const int gpu_lanes = bulk_lanes_;
+    const bool small = has_express_ && weight <= std::min(kSmallJobWeight, gpu_batch_bytes_ / 16);
+    // A job of a few batches is cut smaller, so that its copies and kernels still overlap.
+    const int64_t piece_bytes[] = {
+        cpu_.backend->batch_bytes(),
+        std::clamp(weight / std::max(gpu_lanes, 1), gpu_batch_bytes_ / 4, gpu_batch_bytes_)};
+    const auto demand = [&](Placement side, int lanes) {
+      const int64_t pieces = weight / piece_bytes[static_cast<int>(side)] + 1;
+      return Router::Demand{static_cast<int>(std::min<int64_t>(pieces, lanes)), lanes};
+    };
+
+    Placement side = gpu_lanes > 0 ? Placement::kCuda : Placement::kCpu;
+    std::optional<Router::Choice> choice;
+    if (options_.route_by_cost && gpu_lanes > 0) {
+      choice = router_.Choose(
+          {.key = request.operation->key(),
+           .weight = request.input.weight(),
+           .variant = (request.input_pinned ? 1 : 0) + (request.output_pinned ? 2 : 0),
+           .demands = {demand(Placement::kCpu, cpu_.backend->lanes()),
+                       small ? Router::Demand{} : demand(Placement::kCuda, gpu_lanes)}});
+      side = choice->placement;
+    }
+    // A result may fill the client's own memory. Counting on beyond that tells how much it needs.
+    const int64_t in_reply =
+        std::min(options_.max_response_bytes, request.max_result_bytes.value_or(kMaxBufferBytes));
+    auto quota = std::make_shared<ReplyQuota>(
+        std::min<int64_t>(in_reply + OutputBytes(request), std::numeric_limits<int32_t>::max()),
+        reply_budget_);
+    const ActiveJob::Sizes sizes = {piece_bytes[static_cast<int>(side)], MaxStepBytes(request)};
+    auto job = std::make_unique<ActiveJob>(std::move(request), std::move(done), std::move(quota),
+                                           sizes, now);
+    job->set_small(small);
+    if (choice) job->SetChoice(router_, *choice);
+    return {std::move(job), side};
+  }
+
+  void Cancel(ActiveJob& job) {
+    Lock lock = Acquire();
+    if (job.inside()) Abort(job, Cancelled());
+    UnlockAndAnswer(lock);
   }
 
   void RunTimer() {
-    Lock lock(mutex_);
+    Lock lock = Acquire();
     while (!stopping_) {
       timer_wakes_at_ = deadlines_.empty() ? absl::InfiniteFuture() : deadlines_.begin()->first;
-      Sleep(timer_, lock, timer_wakes_at_);
+      timer_.Sleep(lock, timer_wakes_at_ - clock_.Now());
       ExpireJobs(clock_.Now());
       UnlockAndAnswer(lock);
-      lock.lock();
+      LockSoon(lock);
     }
   }
 
-  void RunLane(Route& route, int lane) {
-    Lock lock(mutex_);
-    while (!stopping_) {
+  void RunLane(Device& device, int lane, Queue& own) {
+    const Queue* last = nullptr;  // Of the last batch, unless the lane has waited since.
+    Lock lock = Acquire();
+    while (!stopping_ && device.healthy) {
       const absl::Time now = clock_.Now();
       ExpireJobs(now);
       if (settled_.empty()) {
-        const Batch batch = StartBatch(route, now);
+        // A lane that helps with small jobs still gives its own queue every other turn.
+        const bool helps = &own == &bulk_ && express_.batcher.IsBehind(now, kExpressPatience) &&
+                           (last != &express_ || bulk_.batcher.empty());
+        Queue& queue = helps ? express_ : own;
+        const Batch batch = StartBatch(queue, now);
         if (batch.tasks.empty()) {
-          Sleep(route.work, lock, route.batcher.NextReadyTime());
+          const absl::Duration idle = own.batcher.NextReadyTime() - now;
+          if (std::exchange(last, nullptr) == &own && &own == &express_ && !own.crew.lingering()) {
+            own.crew.Linger(lock, std::min(idle, kLingerTime));
+          } else {
+            own.crew.Sleep(lock, idle);
+          }
           continue;
         }
+        last = &queue;
+        ++device.busy_lanes;
         lock.unlock();
-        RunBatch(route, lane, batch);
-        lock.lock();
-        EndBatch(route, batch);
+        RunBatch(device, lane, batch);
+        const absl::Time end = clock_.Now();
+        LockSoon(lock);
+        --device.busy_lanes;
+        EndBatch(device.placement, batch, end);
       }
       UnlockAndAnswer(lock);
-      lock.lock();
+      LockSoon(lock);
     }
   }
 
   // Holds no lock. Afterwards each piece has its outcome or a fallback reason.
-  void RunBatch(Route& route, int lane, const Batch& batch) {
+  void RunBatch(Device& device, int lane, const Batch& batch) {
     StageTimes times;
     const absl::Status status =
-        route.backend->Run(lane, *batch.first_job->operation, batch.pieces, times);
-    const bool on_gpu = &route != &cpu_;
+        device.backend->Run(lane, *batch.first_job().operation, batch.pieces, times);
+    const bool on_gpu = &device != &cpu_;
     const bool broken = !status.ok() && !absl::IsResourceExhausted(status);
-    if (status.ok()) observer_.OnBatch(Describe(batch, route.placement, times));
-    if (broken && on_gpu) GiveUpOnGpu(route, status);
-    for (Piece* piece : batch.pieces) {
+    if (status.ok()) observer_.OnBatch(Describe(batch, device.placement, times));
+    if (broken && on_gpu) GiveUpOn(device, status);
+    for (const Batcher::Task& task : batch.tasks) {
+      Piece& piece = task.ticket->job().piece(task.piece);
       if (!status.ok()) {
-        piece->Reset();
+        piece.Reset();
         if (on_gpu) {
-          piece->outcome.fallback_reason = broken ? "device_fault" : "device_memory";
+          piece.outcome.fallback_reason = broken ? "device_fault" : "device_memory";
         } else {
-          piece->outcome.status = Unavailable(
+          piece.outcome.status = Unavailable(
               absl::StrCat("the back end failed: ", status.message()), "BACKEND_FAILED");
         }
       }
-      if (const char* reason = piece->outcome.fallback_reason) observer_.OnFallback(reason);
+      if (const char* reason = piece.outcome.fallback_reason) {
+        observer_.OnFallback(reason);
+      } else {
+        task.ticket->job().Collect(task.piece);
+      }
     }
   }
 
   // Holds no lock.
-  void GiveUpOnGpu(Route& gpu, const absl::Status& cause) {
-    Lock lock(mutex_);
-    if (preferred_.exchange(&cpu_) == &cpu_) return;
-    const std::vector<Batcher::Task> waiting = gpu.batcher.TakeAll();
-    for (const Batcher::Task& task : waiting) Enqueue(cpu_, task.job, task.piece, clock_.Now());
+  void GiveUpOn(Device& gpu, const absl::Status& cause) {
+    Lock lock = Acquire();
+    if (!gpu.healthy.exchange(false)) return;
+    int moved = 0;
+    if ((bulk_lanes_ -= BulkLanesOf(gpu)) == 0) {
+      for (Queue* queue : {&bulk_, &express_}) {
+        for (const Batcher::Task& task : queue->batcher.TakeAll()) {
+          Enqueue(task.ticket->job(), Placement::kCpu, task.piece, clock_.Now());
+          ++moved;
+        }
+      }
+    }
+    WakeAll();
     lock.unlock();
-    observer_.OnDeviceFailure(cause);
-    for (size_t i = 0; i < waiting.size(); ++i) observer_.OnFallback("device_fault");
-    cpu_.work.notify_all();
+    const DeviceInfo info = gpu.backend->device().value_or(DeviceInfo());
+    observer_.OnDeviceFailure(
+        {cause.code(), absl::StrCat("device ", info.label(), ": ", cause.message())});
+    for (int i = 0; i < moved; ++i) observer_.OnFallback("device_fault");
   }
 
   // The functions from here on need the lock.
 
-  void Enqueue(Route& route, uint64_t id, int piece, absl::Time now) {
-    const ActiveJob& job = *jobs_.at(id);
-    route.batcher.Add(job.job().operation->key(), {id, piece, job.WeightOf(piece)}, now);
+  void WakeAll() {
+    for (Crew* crew : {&for_cpu_.crew, &bulk_.crew, &express_.crew, &timer_}) crew->CallAll();
   }
 
-  Batch StartBatch(Route& route, absl::Time now) {
-    Batch batch = {.tasks = route.batcher.TakeReadyBatch(now)};
+  Queue& GpuQueueFor(const ActiveJob& job) { return job.small() ? express_ : bulk_; }
+
+  // The last GPU may have failed since the side was chosen.
+  Queue& QueueFor(const ActiveJob& job, Placement side) {
+    return side == Placement::kCpu || bulk_lanes_ == 0 ? for_cpu_ : GpuQueueFor(job);
+  }
+
+  void Enqueue(ActiveJob& job, Placement side, int piece, absl::Time now) {
+    Queue& queue = QueueFor(job, side);
+    queue.batcher.Add(job.job().operation->key(),
+                      job.TaskFor(&queue == &for_cpu_ ? Placement::kCpu : side, piece), now);
+  }
+
+  std::vector<Batcher::Task> Dequeue(ActiveJob& job, Placement side, int first_piece) {
+    Queue& queue = side == Placement::kCpu ? for_cpu_ : GpuQueueFor(job);
+    return queue.batcher.Remove(job.ticket(side), first_piece);
+  }
+
+  void CallLanes(Queue& queue, int lanes, absl::Time now) {
+    queue.crew.Call(lanes);
+    if (&queue == &express_ && queue.batcher.IsBehind(now, kExpressPatience)) bulk_.crew.Call(1);
+  }
+
+  Batch StartBatch(Queue& queue, absl::Time now) {
+    Batch batch = {.tasks = queue.batcher.TakeReadyBatch(now)};
     if (batch.tasks.empty()) return batch;
-    std::ranges::stable_sort(batch.tasks, {}, &Batcher::Task::job);
-    for (size_t i = 0; i < batch.tasks.size(); ++i) {
-      if (i == 0 || batch.tasks[i].job != batch.tasks[i - 1].job) ++batch.requests;
-    }
+    batch.pieces.reserve(batch.tasks.size());
     for (const Batcher::Task& task : batch.tasks) {
-      ActiveJob& job = *jobs_.at(task.job);
-      job.OnBatchStart(batch.requests, now);
+      ActiveJob& job = task.ticket->job();
+      job.OnBatchStart(static_cast<int>(batch.tasks.size()), now);
       batch.pieces.push_back(&job.piece(task.piece));
     }
-    batch.first_job = &jobs_.at(batch.tasks.front().job)->job();
-    ++route.busy_lanes;
-    if (!route.batcher.empty()) route.work.notify_one();
+    if (!queue.batcher.empty()) CallLanes(queue, 1, now);
     return batch;
   }
 
-  void EndBatch(Route& route, const Batch& batch) {
-    --route.busy_lanes;
-    const absl::Time now = clock_.Now();
+  void EndBatch(Placement side, const Batch& batch, absl::Time now) {
     for (const Batcher::Task& task : batch.tasks) {
-      ActiveJob& job = *jobs_.at(task.job);
+      ActiveJob& job = task.ticket->job();
       Piece& piece = job.piece(task.piece);
       if (piece.outcome.fallback_reason == nullptr) {
-        job.OnPieceDone(task.piece, route.placement, now);
+        job.OnPieceDone(task.piece, side, now);
       } else {
         piece.Reset();
-        Enqueue(cpu_, task.job, task.piece, now);
-        cpu_.work.notify_one();
+        Enqueue(job, Placement::kCpu, task.piece, now);
+        for_cpu_.crew.Call(1);
       }
-      Review(task.job);
+      if (job.GiveUpTrial(side, now)) {
+        const Placement other = side == Placement::kCpu ? Placement::kCuda : Placement::kCpu;
+        for (const Batcher::Task& left : Dequeue(job, side, 0))
+          Enqueue(job, other, left.piece, now);
+        QueueFor(job, other).crew.CallAll();
+      }
+      Review(job);
     }
   }
 
-  void Abort(uint64_t id, const absl::Status& cause) {
-    const auto found = jobs_.find(id);
-    if (found == jobs_.end()) return;
-    found->second->Abort(cause);
-    Review(id);
+  void Abort(ActiveJob& job, const absl::Status& cause) {
+    job.Abort(cause);
+    Review(job);
   }
 
   void ExpireJobs(absl::Time now) {
     while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
-      Abort(deadlines_.extract(deadlines_.begin()).value().second, Expired());
+      Abort(*deadlines_.extract(deadlines_.begin()).value().second, Expired());
     }
   }
 
   // Drops the job's unwanted pieces from the queues, and retires it if that was its last.
-  void Review(uint64_t id) {
-    const auto found = jobs_.find(id);
-    ActiveJob& job = *found->second;
+  void Review(ActiveJob& job) {
     if (job.wanted_pieces() < job.piece_count()) {
-      ForEachRoute([&](Route& route) {
-        job.OnPiecesDropped(route.batcher.Remove(id, job.wanted_pieces()));
-      });
+      for (const Placement side : {Placement::kCpu, Placement::kCuda}) {
+        job.OnPiecesDropped(std::ssize(Dequeue(job, side, job.wanted_pieces())));
+      }
     }
     if (!job.settled()) return;
-    deadlines_.erase({job.job().deadline, id});
-    settled_.push_back(std::move(found->second));
-    jobs_.erase(found);
+    if (!deadlines_.empty()) deadlines_.erase({job.job().deadline, &job});
+    --open_jobs_;
+    settled_.push_back(job.Leave());
   }
 
   // Everything that can settle a job releases the lock this way.
   void UnlockAndAnswer(Lock& lock) {
     std::vector<std::unique_ptr<ActiveJob>> settled = std::exchange(settled_, {});
-    const Clock& clock = clock_;  // The last answer may be followed by the scheduler's end.
-    lock.unlock();
-    for (std::unique_ptr<ActiveJob>& job : settled) ActiveJob::Finish(std::move(job), clock.Now());
+    const absl::Time now = settled.empty() ? absl::Time() : clock_.Now();
+    lock.unlock();  // The last answer may be followed by the scheduler's end.
+    for (std::unique_ptr<ActiveJob>& job : settled) ActiveJob::Finish(std::move(job), now);
   }
 
   const SchedulerOptions options_;
   SchedulerObserver& observer_;
   const Clock& clock_;
-  Budget queue_budget_;
-  Budget reply_budget_;
+  const int64_t gpu_batch_bytes_;
+  const bool has_express_;
   std::atomic<bool> draining_ = false;
-  std::atomic<uint64_t> last_id_ = 0;
-  std::atomic<Route*> preferred_ = nullptr;  // Changes under the lock.
+  std::atomic<int> bulk_lanes_ = 0;  // Of the healthy GPUs. Changes under the lock.
+  // Every job changes these, from several cores, so each has a cache line of its own.
+  alignas(64) Budget queue_budget_;
+  alignas(64) Budget reply_budget_;
+  alignas(64) Router router_;
 
-  mutable std::mutex mutex_;  // Guards what follows, except for the routes' back ends.
-  Route cpu_;
-  std::optional<Route> gpu_;
-  absl::flat_hash_map<uint64_t, std::unique_ptr<ActiveJob>> jobs_;
+  alignas(64) mutable std::mutex mutex_;  // Guards what follows, except for the back ends.
+  int64_t open_jobs_ = 0;
   std::vector<std::unique_ptr<ActiveJob>> settled_;  // Empty whenever the lock is free.
-  std::set<std::pair<absl::Time, uint64_t>> deadlines_;
-  std::condition_variable timer_;
+  std::set<std::pair<absl::Time, ActiveJob*>> deadlines_;
   absl::Time timer_wakes_at_ = absl::InfiniteFuture();
   bool stopping_ = false;
+  Device cpu_;
+  std::deque<Device> gpus_;
+  Queue for_cpu_;
+  Queue bulk_;
+  Queue express_;
+  Crew timer_;
 
   std::vector<std::thread> threads_;
 };
 
 Scheduler::Scheduler(const SchedulerOptions& options, std::unique_ptr<Backend> cpu,
-                     std::unique_ptr<Backend> gpu, SchedulerObserver& observer, const Clock& clock)
-    : impl_(std::make_unique<Impl>(options, std::move(cpu), std::move(gpu), observer, clock)) {}
+                     std::vector<std::unique_ptr<Backend>> gpus, SchedulerObserver& observer,
+                     const Clock& clock)
+    : impl_(std::make_unique<Impl>(options, std::move(cpu), std::move(gpus), observer, clock)) {}
 
 Scheduler::~Scheduler() = default;
 
@@ -395,6 +512,7 @@ absl::StatusOr<Reservation> Scheduler::Admit(int64_t request_bytes) {
 }
 
 void Scheduler::Submit(Job job, Done done) { impl_->Submit(std::move(job), std::move(done)); }
+std::shared_ptr<void> Scheduler::Pin(absl::Span<char> memory) { return impl_->Pin(memory); }
 void Scheduler::Drain() { impl_->Drain(); }
 void Scheduler::Tick() { impl_->Tick(); }
 SchedulerStats Scheduler::stats() const { return impl_->stats(); }

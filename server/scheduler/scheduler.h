@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -21,6 +21,10 @@ struct SchedulerOptions {
   int64_t max_unsent_bytes = int64_t{2} << 30;
   // How long a batch that is not full waits for company although a lane is idle.
   absl::Duration max_batch_delay = absl::ZeroDuration();
+  // Bounds how long a lane spends answering one batch's jobs.
+  int max_batch_requests = 1024;
+  // Whether a job goes where it should finish first. Otherwise the GPUs take all that they can.
+  bool route_by_cost = false;
 };
 
 struct SchedulerStats {
@@ -34,20 +38,21 @@ struct SchedulerStats {
   int64_t queue_bytes = 0;     // Admitted and not yet answered.
   int64_t queue_requests = 0;  // Submitted and not yet answered.
   int64_t unsent_bytes = 0;
-  std::optional<Gpu> gpu;
+  std::vector<Gpu> gpus;
 };
 
 // Cuts jobs into pieces, gathers pieces into batches, and drives each lane of the back ends from a
-// thread of its own. Work goes to the GPU while there is a healthy one, and whatever that cannot
-// finish runs again on the CPU. Thread-safe.
+// thread of its own. The healthy GPUs share one queue, and whatever they cannot finish runs again
+// on the CPU. Thread-safe.
 class Scheduler {
  public:
   // Every admitted request counts as at least this much, which bounds the number of small ones.
   static constexpr int64_t kMinRequestBytes = 4096;
 
-  // `gpu` may be null. The observer and the clock must outlive the scheduler.
+  // The GPUs are alike in lanes and batch size. The observer and the clock must outlive the
+  // scheduler.
   Scheduler(const SchedulerOptions& options, std::unique_ptr<Backend> cpu,
-            std::unique_ptr<Backend> gpu, SchedulerObserver& observer,
+            std::vector<std::unique_ptr<Backend>> gpus, SchedulerObserver& observer,
             const Clock& clock = SteadyClock());
 
   // Waits for running batches, and answers the jobs that still wait with UNAVAILABLE.
@@ -61,6 +66,10 @@ class Scheduler {
   // Never blocks on other work. A job that is cancelled or passes its deadline starts no further
   // piece, and is answered as soon as its running pieces end.
   void Submit(Job job, Done done);
+
+  // Lets the GPUs copy straight from and to this memory for as long as the handle lives, which must
+  // be less than the scheduler. Null if none can. Making and dropping a handle both block.
+  std::shared_ptr<void> Pin(absl::Span<char> memory);
 
   // Makes Admit refuse from now on. Admitted requests may still be submitted, and all jobs finish,
   // no longer waiting for company.

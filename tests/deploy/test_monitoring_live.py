@@ -97,7 +97,7 @@ def fleet(bin_dir, tmp_path_factory):
         for pod, program, flags in [
             ("cpu", "warpstring-server", ["--backend=cpu"]),
             ("locked", "warpstring-server", ["--backend=cpu", f"--token-file={folder / 'tokens'}"]),
-            ("gpu", FAKE_GPU_SERVER, ["--backend=auto", f"--max-queue-bytes={QUEUE_BYTES}"]),
+            ("gpu", FAKE_GPU_SERVER, ["--backend=cuda", f"--max-queue-bytes={QUEUE_BYTES}"]),
             ("failed", FAKE_GPU_SERVER, ["--backend=auto"]),
         ]:
             flags += ["--cuda-streams=1", "--cpu-threads=1"]

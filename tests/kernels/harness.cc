@@ -1,10 +1,12 @@
 #include "tests/kernels/harness.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <utility>
 
 #include "kernels/core/error.h"
+#include "kernels/core/result_builder.h"
 #include "tests/support/gpu.h"
 
 namespace warpstring {
@@ -51,21 +53,35 @@ std::unique_ptr<FormedRows> AsFixed(const TestRows& rows) {
   return formed;
 }
 
-RunResult Collect(const Operation& operation, std::vector<Piece>& pieces) {
+struct Request {
+  Request(int64_t max_reply_bytes, Budget& all_replies) : quota(max_reply_bytes, all_replies) {}
+
+  ReplyQuota quota;
+  std::vector<Piece> pieces;
+  std::vector<char> area;
+  std::optional<ResultBuilder> builder;
+};
+
+RunResult Collect(const Operation& operation, Request& request) {
   RunResult result;
-  for (Piece& piece : pieces) {
+  for (Piece& piece : request.pieces) {
     if (piece.outcome.fallback_reason != nullptr) {
       result.fell_back = true;
       piece.Reset();
       operation.RunCpu(piece);
     }
+    request.builder->Collect(piece);
     result.status.Update(RebaseRow(piece.outcome.status, result.row_count));
     result.row_count += piece.outcome.row_count;
   }
   if (!result.status.ok()) return result;
-  absl::StatusOr<Columns> columns = operation.Merge(absl::MakeSpan(pieces));
-  result.status = columns.status();
-  if (columns.ok()) result.columns = *std::move(columns);
+  absl::StatusOr<Result> built = request.builder->Finish();
+  result.status = built.status();
+  if (!built.ok()) return result;
+  result.columns = std::move(built->columns);
+  for (const absl::Span<char> array : built->placed) {
+    result.columns.emplace_back(array.begin(), array.end());
+  }
   return result;
 }
 
@@ -89,18 +105,26 @@ std::vector<std::unique_ptr<FormedRows>> InEveryForm(const TestRows& rows) {
 
 std::vector<RunResult> RunAsOneBatch(Backend& backend, const Operation& operation,
                                      const std::vector<Input>& requests, int64_t piece_weight,
-                                     int64_t max_reply_bytes) {
+                                     int64_t max_reply_bytes, std::optional<int64_t> area_bytes) {
   Budget all_replies(int64_t{1} << 40);
-  std::vector<std::unique_ptr<ReplyQuota>> quotas;
-  std::vector<std::vector<Piece>> pieces(requests.size());
+  std::deque<Request> running;
   std::vector<Piece*> batch;
-  for (size_t i = 0; i < requests.size(); ++i) {
-    quotas.push_back(std::make_unique<ReplyQuota>(max_reply_bytes, all_replies));
-    for (const Input& part : requests[i].Cut(piece_weight)) {
-      pieces[i].push_back({.input = part, .quota = quotas.back().get()});
+  for (const Input& input : requests) {
+    Request& request = running.emplace_back(max_reply_bytes, all_replies);
+    for (const Input& part : input.Cut(piece_weight)) {
+      request.pieces.push_back(
+          {.input = part, .quota = &request.quota, .pinned = area_bytes.has_value()});
     }
-    for (Piece& piece : pieces[i]) batch.push_back(&piece);
+    std::optional<OutputMemory> output;
+    if (area_bytes) {
+      request.area.assign(*area_bytes + 1, '?');
+      output = {absl::MakeSpan(request.area).first(*area_bytes), /*pinned=*/true};
+    }
+    request.builder.emplace(operation, absl::MakeSpan(request.pieces), output);
+    for (Piece& piece : request.pieces) batch.push_back(&piece);
   }
+  // Then the first request's pieces learn their places too late for a direct download.
+  if (area_bytes) std::reverse(batch.begin(), batch.begin() + std::ssize(running[0].pieces));
   StageTimes times;
   const absl::Status status = backend.Run(0, operation, batch, times);
   EXPECT_TRUE(status.ok() || absl::IsResourceExhausted(status)) << status;
@@ -108,8 +132,11 @@ std::vector<RunResult> RunAsOneBatch(Backend& backend, const Operation& operatio
     for (Piece* piece : batch) piece->outcome.fallback_reason = "device_memory";
   }
   std::vector<RunResult> results;
-  results.reserve(pieces.size());
-  for (std::vector<Piece>& request : pieces) results.push_back(Collect(operation, request));
+  results.reserve(running.size());
+  for (Request& request : running) {
+    results.push_back(Collect(operation, request));
+    EXPECT_TRUE(!area_bytes || request.area.back() == '?') << "a write past the area";
+  }
   return results;
 }
 
@@ -148,8 +175,9 @@ void BackendTest::ExpectAlways(const OperationPtr& operation, const TestRows& ro
                                const Columns& expected) const {
   const auto forms = InEveryForm(rows);
   const auto check = [&](const std::vector<Input>& inputs, int64_t piece_weight,
-                         const std::string& how) {
-    for (const RunResult& result : RunAsOneBatch(*backend_, *operation, inputs, piece_weight)) {
+                         const std::string& how, std::optional<int64_t> area = std::nullopt) {
+    for (const RunResult& result :
+         RunAsOneBatch(*backend_, *operation, inputs, piece_weight, kMaxBufferBytes, area)) {
       EXPECT_TRUE(Gives(result, expected)) << how;
       EXPECT_EQ(result.row_count, std::ssize(rows)) << how;
       EXPECT_FALSE(result.fell_back) << how;
@@ -162,6 +190,10 @@ void BackendTest::ExpectAlways(const OperationPtr& operation, const TestRows& ro
   }
   check({mixed.back()}, kMaxBufferBytes, "alone");
   check(mixed, kMaxBufferBytes, "all forms together");
+  // An area that is only just large enough, and a roomy one, by turns.
+  const Input& last = mixed.back();
+  const int64_t area = (BytesOf(expected) + 32) * (rows.size() % 2 == 0 ? 1 : 3);
+  check({last, last}, last.weight() / 3 + 1, "in an area", area);
 }
 
 testing::AssertionResult Gives(const RunResult& result, const Columns& expected) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <random>
 #include <string>
 #include <string_view>
@@ -43,11 +44,13 @@ struct RunResult {
 };
 
 // Runs requests as one batch, each cut into pieces of `piece_weight`. As in the scheduler, the CPU
-// reruns what the back end declines.
+// reruns what the back end declines. With `area_bytes`, the back end treats all memory as pinned,
+// and each result goes by way of an output area of that size.
 std::vector<RunResult> RunAsOneBatch(Backend& backend, const Operation& operation,
                                      const std::vector<Input>& requests,
                                      int64_t piece_weight = kMaxBufferBytes,
-                                     int64_t max_reply_bytes = kMaxBufferBytes);
+                                     int64_t max_reply_bytes = kMaxBufferBytes,
+                                     std::optional<int64_t> area_bytes = std::nullopt);
 
 // Runs a test on each back end.
 class BackendTest : public testing::TestWithParam<std::string> {
@@ -63,7 +66,8 @@ class BackendTest : public testing::TestWithParam<std::string> {
                                      const std::vector<TestRows>& requests,
                                      int64_t max_reply_bytes = kMaxBufferBytes) const;
 
-  // The rows give `expected` in every form: whole, cut up, and between other requests.
+  // The rows give `expected` in every form: whole, cut up, between other requests, and in an
+  // output area.
   void ExpectAlways(const OperationPtr& operation, const TestRows& rows,
                     const Columns& expected) const;
 

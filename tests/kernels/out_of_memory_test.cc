@@ -42,5 +42,20 @@ TEST(OutOfMemoryTest, AnyAllocationMayFail) {
   }
 }
 
+TEST(OutOfMemoryTest, AnyAllocationOfASmallSearchMayFail) {
+  const std::vector<std::string_view> literals = {"ab"};
+  const auto operation =
+      MakePipeline({}, MakeLiteralSearch(CompileLiterals(literals, MatchKind::kOverlapping).value(),
+                                         Report::kMatches));
+  const std::vector<Input> requests = {Input::FromLines("xab\nabab")};
+  const Columns expected = RunAsOneBatch(*MakeCpuBackend({}), *operation, requests).back().columns;
+  for (const int allowed : {0, 1, 2}) {
+    const RunResult result =
+        RunAsOneBatch(*MakeEmulatedBackend(allowed, 4096), *operation, requests).back();
+    EXPECT_TRUE(Gives(result, expected));
+    EXPECT_EQ(result.fell_back, allowed < 2);
+  }
+}
+
 }  // namespace
 }  // namespace warpstring

@@ -9,9 +9,12 @@ std::vector<std::string> BackendNames() { return {"cpu", "cuda", "cuda_separate"
 
 absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(const std::string& name) {
   if (name == "cpu") return MakeCpuBackend({});
-  CudaOptions options = {.streams = 1, .watchdog = absl::Minutes(5)};  // Sanitizers are slow.
+  CudaOptions options = {
+      .devices = {0}, .streams = 1, .watchdog = absl::Minutes(5)};  // Sanitizers are slow.
   if (name == "cuda_separate") options.standing_batches = 0;
-  return MakeCudaBackend(options);
+  auto gpus = MakeCudaBackends(options);
+  if (!gpus.ok()) return gpus.status();
+  return std::move(gpus->front());
 }
 
 }  // namespace warpstring

@@ -175,8 +175,8 @@ TEST_P(SearchTest, MatchAcrossAnyChunkEdgeIsFoundOnce) {
     std::string row;
     for (int i = 0; i < 600; ++i) row += literal + (length % 2 == 0 ? "." : "..");
     const int period = static_cast<int>(row.size()) / 600;  // Odd, so it meets every alignment.
-    std::vector<Match> matches;
-    for (uint32_t i = 0; i < 600; ++i) matches.push_back({0, i * period + length, i * period, 0});
+    std::vector<Match> matches(600);
+    for (uint32_t i = 0; i < 600; ++i) matches[i] = {0, i * period + length, i * period, 0};
     for (const MatchKind kind : kKinds) {
       EXPECT_TRUE(Gives(RunOnce(Search(Compile({literal}, kind)), TestRows{row}),
                         MatchesAsColumns(matches)))

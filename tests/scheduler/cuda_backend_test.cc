@@ -10,16 +10,17 @@
 namespace warpstring {
 namespace {
 
-// The real GPU behind the real scheduler, with little memory.
+// The real GPU behind the real scheduler, as two devices with little memory.
 class CudaBackendTest : public testing::Test {
  protected:
   static constexpr int64_t kDeviceBytes = 48 << 20;
 
   void SetUp() override {
-    auto gpu = MakeCudaBackend({.streams = 4,
-                                .batch_bytes = 64 << 10,
-                                .max_device_bytes = kDeviceBytes,
-                                .watchdog = absl::Minutes(5)});
+    auto gpu = MakeCudaBackends({.devices = {0, 0},
+                                 .streams = 3,
+                                 .batch_bytes = 64 << 10,
+                                 .max_device_bytes = kDeviceBytes,
+                                 .watchdog = absl::Minutes(5)});
     if (!gpu.ok()) return SkipOrFailWithoutGpu(gpu.status());
     scheduler_ = std::make_unique<Scheduler>(SchedulerOptions(), MakeCpuBackend({}),
                                              *std::move(gpu), observer_);
@@ -80,6 +81,32 @@ TEST_F(CudaBackendTest, StreamsShareNewTablesAndKeepRequestsApart) {
       });
     }
   }
+}
+
+TEST_F(CudaBackendTest, PinnedMemoryIsReadAndWrittenInPlace) {
+  constexpr int kRows = 400'000;
+  constexpr size_t kInputBytes = size_t{kRows} * 5;
+  std::vector<char> memory(3 * kInputBytes);
+  for (size_t i = 0; i < kInputBytes; ++i) memory[i] = "line\n"[i % 5];
+  const std::shared_ptr<void> pin = scheduler_->Pin(absl::MakeSpan(memory));
+  ASSERT_NE(pin, nullptr);
+  const auto promise = std::make_shared<std::promise<Answer>>();
+  scheduler_->Submit({.operation = MakePipeline({MakeAsciiUpper()}, MakeRowsOutput()),
+                      .input = Input::FromLines({memory.data(), kInputBytes}),
+                      .output = absl::MakeSpan(memory).subspan(kInputBytes),
+                      .input_pinned = true,
+                      .output_pinned = true},
+                     [promise](Answer answer) { promise->set_value(std::move(answer)); });
+  const Answer answer = promise->get_future().get();
+  ASSERT_TRUE(answer.status.ok()) << answer.status;
+  EXPECT_EQ(answer.execution.placement, Placement::kCuda);
+  const auto* offsets = reinterpret_cast<const int32_t*>(answer.placed[kTransformOffsets].data());
+  for (int row = 0; row < kRows; ++row) {
+    ASSERT_EQ(offsets[row + 1], 4 * (row + 1));
+    ASSERT_EQ(std::string_view(answer.placed[kTransformData].data() + offsets[row], 4), "LINE");
+  }
+  const SchedulerStats stats = scheduler_->stats();
+  EXPECT_EQ(stats.gpus.at(0).info.label() + " " + stats.gpus.at(1).info.label(), "0 0.1");
 }
 
 }  // namespace

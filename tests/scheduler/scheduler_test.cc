@@ -1,5 +1,6 @@
 #include "server/scheduler/scheduler.h"
 
+#include <latch>
 #include <random>
 #include <thread>
 
@@ -33,13 +34,16 @@ class SchedulerTest : public testing::Test {
  protected:
   static constexpr int64_t kBatchBytes = 30;
 
-  void Start(const SchedulerOptions& options = {}, int lanes = 1) {
+  void Start(const SchedulerOptions& options = {}, int lanes = 1, int gpu_count = 1) {
     auto cpu = std::make_unique<StagedBackend>(lanes, kBatchBytes);
-    auto gpu = std::make_unique<StagedBackend>(lanes, kBatchBytes);
     cpu_ = cpu.get();
-    gpu_ = gpu.get();
+    std::vector<std::unique_ptr<Backend>> gpus(gpu_count);
+    for (std::unique_ptr<Backend>& gpu : gpus) {
+      gpu = std::make_unique<StagedBackend>(lanes, gpu_batch_bytes_);
+      other_gpu_ = std::exchange(gpu_, static_cast<StagedBackend*>(gpu.get()));
+    }
     scheduler_ =
-        std::make_unique<Scheduler>(options, std::move(cpu), std::move(gpu), observer_, clock_);
+        std::make_unique<Scheduler>(options, std::move(cpu), std::move(gpus), observer_, clock_);
   }
 
   // Occupies the GPU's one lane until gpu_->Hold(false).
@@ -62,13 +66,15 @@ class SchedulerTest : public testing::Test {
     EXPECT_EQ(stats.queue_requests, 0);
     EXPECT_EQ(stats.queue_bytes, 0);
     EXPECT_EQ(stats.unsent_bytes, 0);
-    EXPECT_EQ(stats.gpu.value_or(SchedulerStats::Gpu()).busy_streams, 0);
+    for (const SchedulerStats::Gpu& gpu : stats.gpus) EXPECT_EQ(gpu.busy_streams, 0);
   }
 
   FakeClock clock_;
   RecordingObserver observer_;
   StagedBackend* cpu_ = nullptr;
   StagedBackend* gpu_ = nullptr;
+  StagedBackend* other_gpu_ = nullptr;
+  int64_t gpu_batch_bytes_ = kBatchBytes;
   std::unique_ptr<Scheduler> scheduler_;
 };
 
@@ -79,7 +85,7 @@ TEST_F(SchedulerTest, RequestsGatherWhileTheLaneIsBusy) {
   Call other(*scheduler_, "61", Decode());
   Call second(*scheduler_, "c\nd", Upper());
   EXPECT_EQ(scheduler_->stats().queue_requests, 4);
-  EXPECT_EQ(scheduler_->stats().gpu.value_or(SchedulerStats::Gpu()).busy_streams, 1);
+  EXPECT_EQ(scheduler_->stats().gpus.at(0).busy_streams, 1);
   Advance(absl::Seconds(2));
   gpu_->Hold(false);
 
@@ -258,7 +264,101 @@ TEST_F(SchedulerTest, DeviceFaultLosesNothingAndIsPermanent) {
   EXPECT_EQ(gpu_->batches(), 1);
   EXPECT_EQ(observer_.device_failures, 1);
   EXPECT_EQ(observer_.fallbacks("device_fault"), 5);
-  EXPECT_FALSE(scheduler_->stats().gpu.value_or(SchedulerStats::Gpu()).healthy);
+  EXPECT_FALSE(scheduler_->stats().gpus.at(0).healthy);
+}
+
+TEST_F(SchedulerTest, TwoGpusShareOneRequest) {
+  Start({}, 1, 2);
+  gpu_->Hold(true);
+  other_gpu_->Hold(true);
+  Call call(*scheduler_, Repeat("line\n", 50), Upper());
+  for (StagedBackend* gpu : {gpu_, other_gpu_}) gpu->AwaitBatches(1);
+  for (StagedBackend* gpu : {gpu_, other_gpu_}) gpu->Hold(false);
+  EXPECT_EQ(call.Text(), Repeat("LINE", 50));
+  EXPECT_EQ(cpu_->batches(), 0);
+}
+
+TEST_F(SchedulerTest, OneGpuGoesOnWhenTheOtherFails) {
+  Start({}, 1, 2);
+  gpu_->SetTamper([](auto /*pieces*/) { return absl::InternalError("illegal address"); });
+  other_gpu_->Hold(true);
+  Call call(*scheduler_, Repeat("line\n", 50), Upper());
+  cpu_->AwaitBatches(1);
+  other_gpu_->Hold(false);
+  EXPECT_EQ(call.Text(), Repeat("LINE", 50));
+  EXPECT_EQ(Call(*scheduler_, "a", Upper()).Await().execution.placement, Placement::kCuda);
+  EXPECT_EQ(gpu_->batches(), 1);
+  EXPECT_EQ(observer_.fallbacks("device_fault"), 1);
+  EXPECT_TRUE(scheduler_->stats().gpus.at(0).healthy);
+  EXPECT_FALSE(scheduler_->stats().gpus.at(1).healthy);
+}
+
+TEST_F(SchedulerTest, SmallJobPassesALargeOneThatHoldsEveryOtherLane) {
+  gpu_batch_bytes_ = 160;
+  Start({}, 3);
+  std::latch release(1);
+  gpu_->SetTamper([&](absl::Span<Piece* const> pieces) {
+    if (pieces.front()->input.bytes() > 1) release.wait();
+    return absl::OkStatus();
+  });
+  Call large(*scheduler_, Repeat("line\n", 500), Upper());
+  gpu_->AwaitBatches(2);
+  EXPECT_EQ(Call(*scheduler_, "a", Upper()).Text(), "A");
+  EXPECT_EQ(gpu_->batches(), 3);
+  release.count_down();
+  EXPECT_EQ(large.Text(), Repeat("LINE", 500));
+}
+
+TEST_F(SchedulerTest, OtherLanesHelpOnlyOnceSmallJobsHaveWaited) {
+  gpu_batch_bytes_ = 160;
+  Start({}, 3);
+  Call block = Block();
+  Call first(*scheduler_, "a", Upper());
+  Advance(absl::Microseconds(1));
+  Call second(*scheduler_, "b", Upper());
+  Advance(absl::Milliseconds(1));
+  gpu_->AwaitBatches(2);
+  gpu_->Hold(false);
+  EXPECT_EQ(first.Await().execution.batch_requests, 2);
+  EXPECT_EQ(block.Text() + second.Text(), "BLOCKB");
+}
+
+TEST_F(SchedulerTest, RoutingFindsTheFasterSideAndCutsASlowTrialShort) {
+  Start({.route_by_cost = true});
+  const auto taking = [this](absl::Duration time) {
+    return [this, time](auto /*pieces*/) {
+      clock_.Advance(time);
+      return absl::OkStatus();
+    };
+  };
+  gpu_->SetTamper(taking(absl::Milliseconds(1)));
+  cpu_->SetTamper(taking(absl::Seconds(1)));
+  for (int i = 0; i < 20; ++i) {
+    EXPECT_EQ(Call(*scheduler_, Repeat("line\n", 60), Upper()).Text(), Repeat("LINE", 60));
+  }
+  EXPECT_EQ(cpu_->batches(), 1);
+
+  cpu_->SetTamper(taking(absl::Microseconds(1)));
+  for (int i = 0; i < 20; ++i) EXPECT_EQ(Call(*scheduler_, "61", Decode()).Text(), "a");
+  EXPECT_EQ(cpu_->batches(), 1 + 18);
+}
+
+TEST_F(SchedulerTest, ResultInAClientsMemoryMayPassTheLimitOnReplies) {
+  Start({.max_response_bytes = 500, .max_unsent_bytes = 500});
+  const std::string lines = Repeat("line\n", 100);
+  std::vector<char> memory(804);
+  const auto run = [&](size_t size) {
+    const auto answer = std::make_shared<std::promise<Answer>>();
+    scheduler_->Submit({.operation = Upper(),
+                        .input = Input::FromLines(lines),
+                        .output = absl::MakeSpan(memory).first(size)},
+                       [answer](Answer given) { answer->set_value(std::move(given)); });
+    return answer->get_future().get();
+  };
+  const absl::Span<char> data = run(804).placed.at(kTransformData);
+  EXPECT_EQ(std::string(data.begin(), data.end()), Repeat("LINE", 100));
+  EXPECT_EQ(ContextOf(run(803).status).needed, 804);
+  EXPECT_THAT(run(8).status, FailsWith(StatusCode::kResourceExhausted, "OUTPUT_TOO_SMALL"));
 }
 
 TEST_F(SchedulerTest, FailureOfBothBackEndsIsAnError) {

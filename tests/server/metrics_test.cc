@@ -65,7 +65,7 @@ TEST(MetricsTest, GaugesShowTheMomentOfTheScrape) {
   const SchedulerStats::Gpu gpu = {
       .info = {.index = 1, .used_bytes = 500}, .streams = 8, .busy_streams = 6};
   const std::string page = metrics.Render(
-      {.scheduler = {.queue_bytes = 2, .queue_requests = 3, .unsent_bytes = 4, .gpu = gpu},
+      {.scheduler = {.queue_bytes = 2, .queue_requests = 3, .unsent_bytes = 4, .gpus = {gpu}},
        .pattern_cache_bytes = 5});
   EXPECT_EQ(Sample(page, "queue_bytes"), 2);
   EXPECT_EQ(Sample(page, "queue_requests"), 3);

@@ -114,10 +114,9 @@ class ServerTest : public testing::Test {
   }
 
   void Start(std::unique_ptr<Backend> gpu = nullptr) {
-    server_ =
-        Server::Start(options_, {std::make_unique<StallingBackend>(lane_), std::move(gpu)}, [this] {
-          ++failures_;
-        }).value();
+    Backends backends = {.cpu = std::make_unique<StallingBackend>(lane_)};
+    if (gpu != nullptr) backends.gpus.push_back(std::move(gpu));
+    server_ = Server::Start(options_, std::move(backends), [this] { ++failures_; }).value();
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     channel_ = grpc::CreateCustomChannel(server_->addresses()[0].ToString(),
@@ -383,7 +382,7 @@ TEST_F(ServerTest, CudaAsksToBeRestartedAfterADeviceFailure) {
   std::_Exit(ServeUntilStopped(options, [&](const ServerOptions& /*options*/) {
     Backends backends = {.cpu = std::make_unique<StallingBackend>(lane)};
     if (backend == BackendChoice::kCuda) {
-      backends.gpu = std::make_unique<BrokenGpu>();
+      backends.gpus.push_back(std::make_unique<BrokenGpu>());
     } else {
       lane.Shut();
       std::thread(terminate).detach();

@@ -15,7 +15,8 @@ namespace {
 
 class EmulatedStream final : public DeviceStream {
  public:
-  explicit EmulatedStream(int64_t max_allocations) : allocations_left_(max_allocations) {}
+  EmulatedStream(int64_t max_allocations, size_t mapped_bytes)
+      : allocations_left_(max_allocations), mapped_(mapped_bytes, '\xa5') {}
 
   ~EmulatedStream() override {
     for (void* block : blocks_) operator delete(block, std::align_val_t{kAlignment});
@@ -23,6 +24,7 @@ class EmulatedStream final : public DeviceStream {
 
   void* handle() override { return nullptr; }
   absl::Span<char> staging() override { return absl::MakeSpan(staging_); }
+  absl::Span<char> mapped() override { return absl::MakeSpan(mapped_); }
 
   absl::StatusOr<void*> Allocate(size_t bytes) override {
     if (--allocations_left_ < 0) return absl::ResourceExhaustedError("out of emulated memory");
@@ -36,13 +38,13 @@ class EmulatedStream final : public DeviceStream {
     return table->data();
   }
 
-  absl::Status CopyToDeviceAsync(void* device, const void* staged, size_t bytes) override {
-    std::memcpy(device, staged, bytes);
+  absl::Status CopyToDeviceAsync(void* device, const void* pinned, size_t bytes) override {
+    std::memcpy(device, pinned, bytes);
     return absl::OkStatus();
   }
 
-  absl::Status CopyToHostAsync(void* staged, const void* device, size_t bytes) override {
-    downloads_.emplace_back(staged, std::string(static_cast<const char*>(device), bytes));
+  absl::Status CopyToHostAsync(void* pinned, const void* device, size_t bytes) override {
+    downloads_.emplace_back(pinned, std::string(static_cast<const char*>(device), bytes));
     return absl::OkStatus();
   }
 
@@ -57,7 +59,7 @@ class EmulatedStream final : public DeviceStream {
   }
 
   absl::Status Wait() override {
-    for (const auto& [staged, bytes] : downloads_) std::memcpy(staged, bytes.data(), bytes.size());
+    for (const auto& [pinned, bytes] : downloads_) std::memcpy(pinned, bytes.data(), bytes.size());
     downloads_.clear();
     return absl::OkStatus();
   }
@@ -67,6 +69,7 @@ class EmulatedStream final : public DeviceStream {
  private:
   int64_t allocations_left_;
   std::vector<char> staging_ = std::vector<char>(333);
+  std::vector<char> mapped_;
   std::vector<void*> blocks_;
   std::vector<std::pair<void*, std::string>> downloads_;
   int milestones_ = 0;
@@ -74,14 +77,15 @@ class EmulatedStream final : public DeviceStream {
 
 class EmulatedBackend final : public Backend {
  public:
-  explicit EmulatedBackend(int64_t max_allocations) : max_allocations_(max_allocations) {}
+  EmulatedBackend(int64_t max_allocations, size_t mapped_bytes)
+      : max_allocations_(max_allocations), mapped_bytes_(mapped_bytes) {}
 
   int lanes() const override { return 1; }
   int64_t batch_bytes() const override { return 1 << 20; }
 
   absl::Status Run(int /*lane*/, const Operation& operation, absl::Span<Piece* const> pieces,
                    StageTimes& /*times*/) override {
-    EmulatedStream stream(max_allocations_);
+    EmulatedStream stream(max_allocations_, mapped_bytes_);
     Workspace workspace(stream);
     operation.RunCuda(pieces, workspace);
     EXPECT_TRUE(stream.finished() || !workspace.ok());
@@ -90,12 +94,13 @@ class EmulatedBackend final : public Backend {
 
  private:
   int64_t max_allocations_;
+  size_t mapped_bytes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> MakeEmulatedBackend(int64_t max_allocations) {
-  return std::make_unique<EmulatedBackend>(max_allocations);
+std::unique_ptr<Backend> MakeEmulatedBackend(int64_t max_allocations, size_t mapped_bytes) {
+  return std::make_unique<EmulatedBackend>(max_allocations, mapped_bytes);
 }
 
 }  // namespace warpstring

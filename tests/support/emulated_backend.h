@@ -12,8 +12,9 @@ namespace warpstring {
 // device is as awkward as one may be: new memory is full of rubbish, each buffer is a heap block of
 // its own, the pinned buffer is tiny, and downloads arrive only with a wait.
 //
-// Memory runs out after `max_allocations` in a batch.
+// Memory runs out after `max_allocations` in a batch. Without mapped memory, even the smallest
+// batches take the way of large ones.
 std::unique_ptr<Backend> MakeEmulatedBackend(
-    int64_t max_allocations = std::numeric_limits<int64_t>::max());
+    int64_t max_allocations = std::numeric_limits<int64_t>::max(), size_t mapped_bytes = 0);
 
 }  // namespace warpstring

@@ -68,8 +68,9 @@ class FakeGpu final : public Backend {
 };
 
 absl::StatusOr<Backends> OpenFakeBackends(const ServerOptions& options) {
-  return Backends{.cpu = MakeCpuBackend(options.cpu),
-                  .gpu = std::make_unique<FakeGpu>(options.cuda.streams)};
+  Backends backends = {.cpu = MakeCpuBackend(options.cpu)};
+  backends.gpus.push_back(std::make_unique<FakeGpu>(options.cuda.streams));
+  return backends;
 }
 
 }  // namespace

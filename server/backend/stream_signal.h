@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "server/backend/cuda_handles.h"
+
+namespace warpstring {
+
+// A word of pinned memory that a stream writes as it passes. Polling it takes none of the driver's
+// locks, for which threads that query their streams would hold up those that launch.
+class StreamSignal {
+ public:
+  // False if this driver or device has no such thing.
+  [[nodiscard]] bool SendAsync(cudaStream_t stream);
+
+  // Whether the stream has passed the last SendAsync. After a fault it never does.
+  bool arrived() const {
+    return std::atomic_ref(*static_cast<uint32_t*>(word_.get())).load(std::memory_order_acquire) ==
+           sent_;
+  }
+
+ private:
+  OwnedPinned word_;
+  uint32_t sent_ = 0;
+};
+
+}  // namespace warpstring
