@@ -92,6 +92,7 @@ TEST(FlagsTest, VariablesFillInForFlags) {
 TEST(FlagsTest, RefusesBadValuesByName) {
   for (const std::string flag : {"--backend=tpu",
                                  "--cuda-streams=0",
+                                 "--devices=0,first",
                                  "--cpu-threads=-1",
                                  "--cpu-threads=1.5",
                                  "--max-batch-bytes=257MiB",
@@ -184,6 +185,12 @@ TEST_F(ConfigTest, ReadsEveryKindOfValue) {
   EXPECT_EQ(options.drain_delay, absl::Seconds(3));
   EXPECT_EQ(options.access.token_file, folder_.Path("secrets/tokens"));
   EXPECT_EQ(options.patterns_dir, "/etc/patterns");
+}
+
+TEST_F(ConfigTest, DevicesAreAListOfNumbers) {
+  Config("devices = [1, 3]\n");
+  EXPECT_THAT(Options({}, {{"WARPSTRING_CONFIG", path_.c_str()}}).cuda.devices, ElementsAre(1, 3));
+  EXPECT_THAT(Options({"--devices=2,0"}).cuda.devices, ElementsAre(2, 0));
 }
 
 TEST_F(ConfigTest, FlagBeatsVariableBeatsFile) {
