@@ -4,12 +4,22 @@ add_library(warpstring_client STATIC
   lib/channel_pool.cc
   lib/client.cc
   lib/credentials.cc
+  lib/dispatcher.cc
   lib/error_detail.cc
   lib/explain.cc
+  lib/join.cc
+  lib/piece_sender.cc
+  lib/piece_size.cc
+  lib/row_slice.cc
   lib/rows.cc
+  lib/server_errors.cc
+  lib/set_sender.cc
   lib/shared_region.cc
+  lib/slot_pool.cc
+  lib/split_call.cc
   lib/targets.cc
-  lib/transport.cc)
+  lib/transport.cc
+  lib/utf8.cc)
 target_include_directories(warpstring_client PUBLIC include)
 target_compile_features(warpstring_client PUBLIC cxx_std_20)
 target_link_libraries(warpstring_client

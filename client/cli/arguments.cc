@@ -73,7 +73,7 @@ constexpr Help kWindowsHelp = {
 };
 
 constexpr Help kInfoHelp = {
-    .summary = "Show the server's version, devices, limits and pattern sets",
+    .summary = "Show the server's version, transport, devices, limits and pattern sets",
     .usage = "warpstring info [OPTIONS]",
     .footer = R"(Example:
   warpstring info --server 127.0.0.1:50051 --json)",
@@ -168,6 +168,12 @@ void AddCommonOptions(CLI::App& app, Arguments& arguments) {
            "127.0.0.1:50051)");
   AddValue(app, "--timeout", "TIME", arguments.timeout,
            "Limit for each call: seconds, or 500ms, or 0 for none (default: 60)");
+  AddValue(app, "--shm-socket", "PATH", arguments.shm_socket,
+           "The server's socket for shared memory (default: $WARPSTRING_SHM_SOCKET, or ask a local "
+           "server)");
+  app.add_flag_callback(
+         "--no-shm", [&arguments] { arguments.no_shm = true; }, "Never use shared memory")
+      ->disable_flag_override();
   app.add_flag_callback("--json", [&arguments] { arguments.json = true; }, "Write JSON Lines");
   AddAccessOptions(app, arguments.access);
 }

@@ -42,6 +42,8 @@ struct Arguments {
   std::string server;  // Empty for the library's default.
   std::string timeout = "60";
   AccessFlags access;
+  std::optional<std::string> shm_socket;
+  bool no_shm = false;
   bool json = false;
 
   std::vector<std::string> files;  // Never empty: no files means "-".

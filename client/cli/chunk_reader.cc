@@ -17,6 +17,8 @@ namespace {
 constexpr std::chrono::milliseconds kLinger(10);
 // A pipe's default of 64 KiB makes its two ends take turns far more often.
 constexpr int kPipeBytes = 1 << 20;
+// How far back from a chunk's greatest size Reserve looks for the end of a line.
+constexpr size_t kTailBytes = size_t{16} << 10;
 // A byte order mark and a CR do not count against the row limit.
 constexpr size_t kLineOverhead = kUtf8Bom.size() + 1;
 
@@ -68,13 +70,67 @@ absl::StatusOr<Chunk> ChunkReader::Next(std::string& buffer, const std::stop_tok
   Chunk chunk = {.file = name_,
                  .bytes = at_end_ ? held : held.substr(0, held.rfind('\n') + 1),
                  .offset = offset_,
-                 .first_line = next_line_};
+                 .first_line = next_line_.get()};
   if (offset_ == 0 && chunk.bytes.starts_with(kUtf8Bom)) chunk.bom_bytes = kUtf8Bom.size();
   chunk.row_count = CountLines(chunk.Rows());
   partial_line_ = held.substr(chunk.bytes.size());
   offset_ += std::ssize(chunk.bytes);
-  next_line_ += chunk.row_count;
+  next_line_ = Known(chunk.first_line + chunk.row_count);
   return chunk;
+}
+
+std::optional<ChunkReader::Extent> ChunkReader::Reserve() {
+  struct stat file = {};
+  if (offset_ == 0 || at_end_ || partial_line_.size() >= limits_.chunk_bytes ||
+      fstat(file_.get(), &file) != 0 || !S_ISREG(file.st_mode)) {
+    return std::nullopt;
+  }
+  const int64_t position = lseek(file_.get(), 0, SEEK_CUR) - std::ssize(partial_line_);
+  const int64_t end = position + static_cast<int64_t>(limits_.chunk_bytes);
+  if (position < 0 || end > file.st_size) return std::nullopt;
+  std::string tail(std::min(kTailBytes, limits_.chunk_bytes), '\0');
+  const int64_t tail_position = end - std::ssize(tail);
+  if (pread(file_.get(), tail.data(), tail.size(), tail_position) != std::ssize(tail)) {
+    return std::nullopt;
+  }
+  const size_t feed = tail.rfind('\n');
+  if (feed == std::string::npos) return std::nullopt;
+  const int64_t size = tail_position + static_cast<int64_t>(feed) + 1 - position;
+  if (lseek(file_.get(), position + size, SEEK_SET) < 0) return std::nullopt;
+
+  Extent extent = {.position = position,
+                   .offset = offset_,
+                   .size = static_cast<size_t>(size),
+                   .first_line = next_line_};
+  next_line_ = extent.next_line.get_future();
+  partial_line_.clear();
+  offset_ += size;
+  return extent;
+}
+
+absl::StatusOr<Chunk> ChunkReader::Load(Extent extent, std::string& buffer) const {
+  if (buffer.capacity() > 2 * limits_.chunk_bytes) std::string().swap(buffer);
+  buffer.resize(limits_.chunk_bytes);
+  absl::Status status;
+  for (size_t size = 0; size < extent.size && status.ok();) {
+    const ssize_t count =
+        pread(file_.get(), &buffer[size], extent.size - size, extent.position + size);
+    if (count > 0) size += count;
+    if (count == 0) status = absl::FailedPreconditionError(name_ + ": the file has shrunk");
+    if (count < 0 && errno != EINTR) status = SystemError(name_);
+  }
+  Chunk chunk = {.file = name_, .bytes = {buffer.data(), extent.size}, .offset = extent.offset};
+  chunk.row_count = CountLines(chunk.bytes);
+  chunk.first_line = extent.first_line.get();
+  extent.next_line.set_value(chunk.first_line + chunk.row_count);
+  if (!status.ok()) return status;
+  return chunk;
+}
+
+std::shared_future<int64_t> ChunkReader::Known(int64_t line) {
+  std::promise<int64_t> promise;
+  promise.set_value(line);
+  return promise.get_future();
 }
 
 absl::StatusOr<size_t> ChunkReader::Fill(std::string& buffer, size_t size,
@@ -83,8 +139,8 @@ absl::StatusOr<size_t> ChunkReader::Fill(std::string& buffer, size_t size,
   while (!at_end_) {
     if (!send_by.has_value() && size > limits_.max_row_bytes + kLineOverhead) {
       return absl::ResourceExhaustedError(
-          absl::StrCat(name_, ":", next_line_, ": the line is longer than ", limits_.max_row_bytes,
-                       " bytes, the server's --max-row-bytes"));
+          absl::StrCat(name_, ":", next_line_.get(), ": the line is longer than ",
+                       limits_.max_row_bytes, " bytes, the server's --max-row-bytes"));
     }
     if (size == buffer.size()) {
       if (send_by.has_value()) break;

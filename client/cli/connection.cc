@@ -10,9 +10,6 @@
 namespace warpstring::cli {
 namespace {
 
-// gRPC reads and writes a connection on one thread at a time.
-constexpr int kConnections = 4;
-
 std::string Variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
@@ -22,12 +19,17 @@ std::string FlagOr(const std::optional<std::string>& flag, const char* variable)
   return flag.value_or(Variable(variable));
 }
 
-absl::StatusOr<std::optional<client::TlsOptions>> Tls(const AccessFlags& flags) {
-  bool by_variable = false;
-  if (const std::string value = Variable("WARPSTRING_CLIENT_TLS");
-      !value.empty() && !absl::SimpleAtob(value, &by_variable)) {
-    return absl::InvalidArgumentError("WARPSTRING_CLIENT_TLS must be true, false, 1 or 0");
+absl::StatusOr<bool> Switch(const char* variable, bool on) {
+  if (const std::string value = Variable(variable);
+      !value.empty() && !absl::SimpleAtob(value, &on)) {
+    return absl::InvalidArgumentError(std::string(variable) + " must be true, false, 1 or 0");
   }
+  return on;
+}
+
+absl::StatusOr<std::optional<client::TlsOptions>> Tls(const AccessFlags& flags) {
+  const absl::StatusOr<bool> by_variable = Switch("WARPSTRING_CLIENT_TLS", false);
+  if (!by_variable.ok()) return by_variable.status();
   const client::TlsOptions tls = {
       .ca_file = FlagOr(flags.tls_ca, "WARPSTRING_CLIENT_TLS_CA"),
       .cert_file = FlagOr(flags.tls_cert, "WARPSTRING_CLIENT_TLS_CERT"),
@@ -37,7 +39,7 @@ absl::StatusOr<std::optional<client::TlsOptions>> Tls(const AccessFlags& flags) 
   const bool by_flag =
       flags.tls || flags.tls_ca || flags.tls_cert || flags.tls_key || flags.tls_server_name;
   const bool by_value = !(tls.ca_file + tls.cert_file + tls.key_file + tls.server_name).empty();
-  if (!by_flag && !by_variable && !by_value) return std::optional<client::TlsOptions>();
+  if (!by_flag && !*by_variable && !by_value) return std::optional<client::TlsOptions>();
   return std::optional(tls);
 }
 
@@ -48,11 +50,15 @@ absl::StatusOr<ClientOptions> ConnectionOptions(const Arguments& arguments) {
   if (!timeout.ok()) return timeout.status();
   const absl::StatusOr<std::optional<client::TlsOptions>> tls = Tls(arguments.access);
   if (!tls.ok()) return tls.status();
+  const absl::StatusOr<bool> shm = Switch("WARPSTRING_CLIENT_SHM", true);
+  if (!shm.ok()) return shm.status();
 
-  ClientOptions options = {.connections = kConnections, .timeout = *timeout, .tls = *tls};
+  ClientOptions options = {.timeout = *timeout, .tls = *tls};
   if (!arguments.server.empty()) options.address = arguments.server;
   options.token_file = FlagOr(arguments.access.token_file, "WARPSTRING_CLIENT_TOKEN_FILE");
   if (options.token_file.empty()) options.token = Variable("WARPSTRING_TOKEN");
+  options.shared_memory.enabled = !arguments.no_shm && (*shm || arguments.shm_socket.has_value());
+  options.shared_memory.socket = FlagOr(arguments.shm_socket, "WARPSTRING_SHM_SOCKET");
   return options;
 }
 

@@ -6,7 +6,7 @@
 
 namespace warpstring::cli {
 
-// The address, timeout, TLS and token that the flags and their variables give.
+// The address, timeout, TLS, token and shared memory that the flags and their variables give.
 absl::StatusOr<ClientOptions> ConnectionOptions(const Arguments& arguments);
 
 }  // namespace warpstring::cli

@@ -49,7 +49,7 @@ class HashCommand : public RowCommand {
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
     const absl::StatusOr<v1::HashResponse> response =
-        remote_.client().Hash(remote_.Complete(request_, chunk), {.stop = stop});
+        remote_.client().Hash(remote_.WithSteps(request_), Remote::On(chunk, stop));
     if (!response.ok()) return response.status();
     if (response->values_size() != chunk.row_count) return MismatchedReply();
 

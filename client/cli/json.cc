@@ -1,7 +1,6 @@
 #include "client/cli/json.h"
 
 #include <array>
-#include <bit>
 #include <charconv>
 
 #include "absl/strings/escaping.h"
@@ -9,21 +8,6 @@
 
 namespace warpstring::cli {
 namespace {
-
-// The length of the multi-byte character that starts `bytes`, or 0 if there is none.
-size_t CharacterBytes(std::string_view bytes) {
-  constexpr std::array<uint32_t, 5> kLeastCodePoint = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<uint8_t>(bytes.front());
-  const int length = std::countl_one(lead);
-  if (length < 2 || length > 4 || std::ssize(bytes) < length) return 0;
-  uint32_t code = lead & (0x7FU >> length);
-  for (const char byte : bytes.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = (code << 6) | (byte & 0x3F);
-  }
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < kLeastCodePoint[length] || code > 0x10FFFF || surrogate ? 0 : length;
-}
 
 void AppendString(std::string_view text, std::string& out) {
   out += '"';
@@ -44,15 +28,6 @@ void AppendString(std::string_view text, std::string& out) {
 }
 
 }  // namespace
-
-bool IsUtf8(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const size_t length = static_cast<uint8_t>(bytes.front()) < 0x80 ? 1 : CharacterBytes(bytes);
-    if (length == 0) return false;
-    bytes.remove_prefix(length);
-  }
-  return true;
-}
 
 JsonLine& JsonLine::Bytes(std::string_view key, std::string_view bytes) {
   if (!IsUtf8(bytes)) {

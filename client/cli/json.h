@@ -4,9 +4,11 @@
 #include <string>
 #include <string_view>
 
+#include "client/lib/utf8.h"
+
 namespace warpstring::cli {
 
-bool IsUtf8(std::string_view bytes);
+using client::IsUtf8;
 
 // Appends one line of JSON Lines, an object, to a string. A `key` is empty for an array's items.
 class JsonLine {

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "warpstring/error_detail.h"
@@ -17,30 +16,21 @@ absl::Status AtFirstLine(const Chunk& chunk, const absl::Status& error) {
   return {error.code(), absl::StrCat(std::string(chunk.file), ":", chunk.first_line, ": ", cause)};
 }
 
-// How many rows to try by themselves after `error`, or 0 if the first row cannot succeed.
-int64_t RowsToRetry(const Chunk& chunk, const absl::Status& error) {
-  if (absl::IsResourceExhausted(error)) return chunk.row_count / 2;
-  const std::optional<v1::ErrorDetail> detail = client::GetErrorDetail(error);
-  return detail.has_value() && detail->row() < chunk.row_count ? detail->row() : 0;
-}
-
 }  // namespace
 
 absl::Status ProcessChunk(const RowCommand& command, const Chunk& chunk,
                           const std::stop_token& stop, ChunkResult& result) {
-  std::vector<Chunk> last_first = {chunk};
-  while (!last_first.empty()) {
-    const Chunk part = last_first.back();
-    last_first.pop_back();
+  absl::Status error;
+  // Among the lines before a bad one, the server may find another fault.
+  for (Chunk part = chunk;;) {
     const absl::Status status = command.Process(part, stop, result);
-    if (status.ok()) continue;
-    const int64_t rows = RowsToRetry(part, status);
-    if (rows <= 0) return AtFirstLine(part, status);
-    const auto [head, tail] = SplitChunk(part, rows);
-    last_first.push_back(tail);
-    last_first.push_back(head);
+    if (status.ok()) return error;
+    const int64_t row = client::GetErrorDetail(status).value_or(v1::ErrorDetail()).row();
+    if (row <= 0 || row >= part.row_count) return AtFirstLine(part, status);
+    const auto [before, rest] = SplitChunk(part, row);
+    error = AtFirstLine(rest, status);
+    part = before;
   }
-  return absl::OkStatus();
 }
 
 }  // namespace warpstring::cli

@@ -8,9 +8,8 @@
 
 namespace warpstring::cli {
 
-// Runs `command` on the chunk, in ever smaller parts while the server finds a request or its reply
-// too large. An error names the file and a line, and `result` then covers exactly the lines before
-// that one, so the output never depends on where chunks were cut.
+// Runs `command` on the chunk. An error names the file and a line, and `result` then covers exactly
+// the lines before that one, so the output never depends on where chunks were cut.
 absl::Status ProcessChunk(const RowCommand& command, const Chunk& chunk,
                           const std::stop_token& stop, ChunkResult& result);
 

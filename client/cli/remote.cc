@@ -1,6 +1,7 @@
 #include "client/cli/remote.h"
 
 #include <algorithm>
+#include <thread>
 #include <utility>
 
 #include "client/cli/commands.h"
@@ -10,6 +11,9 @@
 
 namespace warpstring::cli {
 namespace {
+
+// As many as the library has slots of shared memory.
+constexpr int kMostCallsInFlight = 16;
 
 size_t LimitOr(const v1::GetServerInfoResponse& info, const std::string& name, size_t fallback) {
   const auto limit = info.limits().find(name);
@@ -28,8 +32,9 @@ absl::StatusOr<Remote> Remote::Create(const Arguments& arguments) {
     if (!step.ok()) return step.status();
     steps.push_back(*std::move(step));
   }
-  const absl::StatusOr<ClientOptions> options = ConnectionOptions(arguments);
+  absl::StatusOr<ClientOptions> options = ConnectionOptions(arguments);
   if (!options.ok()) return options.status();
+  options->split.calls_in_flight = 1;  // Chunks overlap already.
   absl::StatusOr<Client> client = Client::Create(*options);
   if (!client.ok()) return client.status();
   return Remote(*std::move(client), std::move(steps));
@@ -43,8 +48,10 @@ absl::StatusOr<int> Remote::Stream(const std::vector<std::string>& paths, RowCom
   if (absl::Status status = command.Process({}, {}, nothing); !status.ok()) return status;
 
   StreamOptions options;
-  const size_t max_request_bytes = LimitOr(*info, "max-request-bytes", 2 * chunk_bytes);
-  options.limits.chunk_bytes = std::min(chunk_bytes, (max_request_bytes + 1) / 2);
+  // Reading and formatting take a core for each call, where there are that many.
+  options.calls_in_flight = std::clamp(static_cast<int>(std::thread::hardware_concurrency()),
+                                       options.calls_in_flight, kMostCallsInFlight);
+  options.limits.chunk_bytes = chunk_bytes;
   options.limits.max_row_bytes = LimitOr(*info, "max-row-bytes", options.limits.max_row_bytes);
   const absl::StatusOr<int> unreadable_files = StreamFiles(paths, options, command, output);
   if (!unreadable_files.ok()) return unreadable_files.status();

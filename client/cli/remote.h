@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -22,15 +23,19 @@ class Remote {
 
   const Client& client() const { return client_; }
 
-  // `request` with the chunk's rows and the steps.
+  // `request` with the steps.
   template <typename Request>
-  Request Complete(Request request, const Chunk& chunk) const {
-    *request.mutable_input() = client::PackLines(std::string(chunk.Rows()));
+  Request WithSteps(Request request) const {
     for (const v1::Step& step : steps_) *request.add_steps() = step;
     return request;
   }
 
-  // Streams the files through `command` within the server's limits, and returns the exit status.
+  // Makes the chunk's rows the input of a call.
+  static client::CallOptions On(const Chunk& chunk, const std::stop_token& stop) {
+    return {.stop = stop, .lines = chunk.Rows()};
+  }
+
+  // Streams the files through `command`, and returns the exit status.
   // A call without rows goes first, so that bad options are refused before any input is read.
   absl::StatusOr<int> Stream(const std::vector<std::string>& paths, RowCommand& command,
                              Output& output, size_t chunk_bytes = ReadLimits().chunk_bytes) const;

@@ -23,8 +23,8 @@ class RowCommand {
  public:
   virtual ~RowCommand() = default;
 
-  // Makes one call to the server and adds to `result`, or returns an error and adds nothing. Runs
-  // on several threads at once.
+  // Calls the server and adds to `result`, or returns an error and adds nothing. Runs on
+  // several threads at once.
   virtual absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                                ChunkResult& result) const = 0;
 

@@ -24,6 +24,13 @@ std::span<const uint32_t> View(const google::protobuf::RepeatedField<uint32_t>& 
   return {field.data(), static_cast<size_t>(field.size())};
 }
 
+std::vector<std::string_view> RowsOf(const Chunk& chunk) {
+  std::vector<std::string_view> rows(chunk.row_count);
+  LineCursor cursor(chunk);
+  for (int64_t row = 0; row < chunk.row_count; ++row) rows[row] = cursor.Seek(row).Text();
+  return rows;
+}
+
 class SearchCommand : public RowCommand {
  public:
   SearchCommand(const Remote& remote, const Arguments& arguments, const PatternList& patterns)
@@ -38,18 +45,19 @@ class SearchCommand : public RowCommand {
 
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
-    const v1::SearchRequest request = remote_.Complete(request_, chunk);
+    const v1::SearchRequest request = remote_.WithSteps(request_);
     const absl::StatusOr<v1::SearchResponse> response =
-        IsNamed() ? remote_.client().Search(request, {.stop = stop})
-                  : remote_.client().Search(request, set_, {.stop = stop});
+        IsNamed() ? remote_.client().Search(request, Remote::On(chunk, stop))
+                  : remote_.client().Search(request, set_, Remote::On(chunk, stop));
     if (!response.ok()) return NamePattern(response.status());
     if (!IsNamed() || response->starts().empty()) return Append(chunk, *response, {}, result);
-    if (request.steps().empty()) return AppendNamed(chunk, *response, request.input(), result);
+    if (request.steps().empty()) return AppendNamed(chunk, *response, RowsOf(chunk), result);
     // The matches are in the changed lines.
-    const absl::StatusOr<v1::TransformResponse> changed =
-        remote_.client().Transform(remote_.Complete(v1::TransformRequest(), chunk), {.stop = stop});
+    const absl::StatusOr<v1::TransformResponse> changed = remote_.client().Transform(
+        remote_.WithSteps(v1::TransformRequest()), Remote::On(chunk, stop));
     if (!changed.ok()) return changed.status();
-    return AppendNamed(chunk, *response, changed->output(), result);
+    const absl::StatusOr<std::vector<std::string_view>> rows = client::ViewRows(changed->output());
+    return rows.ok() ? AppendNamed(chunk, *response, *rows, result) : MismatchedReply();
   }
 
   Flow Emit(const Chunk& chunk, const ChunkResult& result, Output& output) override {
@@ -93,10 +101,9 @@ class SearchCommand : public RowCommand {
 
   // Cuts the text of each match out of the rows that were searched.
   absl::Status AppendNamed(const Chunk& chunk, const v1::SearchResponse& response,
-                           const v1::Rows& searched, ChunkResult& result) const {
-    const absl::StatusOr<std::vector<std::string_view>> rows = client::ViewRows(searched);
+                           const std::vector<std::string_view>& rows, ChunkResult& result) const {
     const int count = response.rows_size();
-    if (!rows.ok() || response.starts_size() != count || response.ends_size() != count ||
+    if (response.starts_size() != count || response.ends_size() != count ||
         response.pattern_ids_size() != count) {
       return MismatchedReply();
     }
@@ -106,8 +113,8 @@ class SearchCommand : public RowCommand {
       const uint32_t row = response.rows(i);
       const uint32_t start = response.starts(i);
       const uint32_t end = response.ends(i);
-      if (row >= rows->size() || start > end || end > (*rows)[row].size()) return MismatchedReply();
-      texts[i] = (*rows)[row].substr(start, end - start);
+      if (row >= rows.size() || start > end || end > rows[row].size()) return MismatchedReply();
+      texts[i] = rows[row].substr(start, end - start);
       const auto label = response.labels().find(response.pattern_ids(i));
       if (label != response.labels().end()) labels[i] = label->second;
     }

@@ -21,9 +21,18 @@ std::map<std::string, int64_t> SortedLimits(const v1::GetServerInfoResponse& inf
   return {info.limits().begin(), info.limits().end()};
 }
 
-std::string InfoAsText(const v1::GetServerInfoResponse& info) {
+std::string InfoAsText(const v1::GetServerInfoResponse& info,
+                       const absl::StatusOr<std::string>& shm_socket) {
   std::string out =
       absl::StrCat("version: ", info.version(), "\nbackend: ", BackendName(info.backend()), "\n");
+  // The path, which an error may quote too, can come from the server.
+  const std::string transport =
+      shm_socket.ok()
+          ? "shared memory (" + *shm_socket + ")"
+          : absl::StrCat("gRPC (no shared memory: ", shm_socket.status().message(), ")");
+  out += "transport: ";
+  for (const char byte : transport) out += absl::ascii_iscntrl(byte) ? '?' : byte;
+  out += '\n';
   for (const v1::Device& device : info.devices()) {
     absl::StrAppend(&out, "device ", device.index(), ": ", device.name(), ", ",
                     device.memory_bytes() >> 20, " MiB, ", device.streams(), " streams, ",
@@ -40,10 +49,16 @@ std::string InfoAsText(const v1::GetServerInfoResponse& info) {
   return out;
 }
 
-std::string InfoAsJson(const v1::GetServerInfoResponse& info) {
+std::string InfoAsJson(const v1::GetServerInfoResponse& info,
+                       const absl::StatusOr<std::string>& shm_socket) {
   std::string out;
   JsonLine json(out);
   json.Bytes("version", info.version()).Bytes("backend", BackendName(info.backend()));
+  if (shm_socket.ok()) {
+    json.Bytes("transport", "shm").Bytes("shm_socket", *shm_socket);
+  } else {
+    json.Bytes("transport", "grpc").Bytes("no_shm", std::string(shm_socket.status().message()));
+  }
   json.BeginArray("devices");
   for (const v1::Device& device : info.devices()) {
     json.BeginObject("").Number("index", device.index()).Bytes("name", device.name());
@@ -68,7 +83,8 @@ absl::StatusOr<int> RunInfo(const Arguments& arguments, Output& output) {
   if (!remote.ok()) return remote.status();
   const absl::StatusOr<v1::GetServerInfoResponse> info = remote->client().GetServerInfo();
   if (!info.ok()) return info.status();
-  output.Write(arguments.json ? InfoAsJson(*info) : InfoAsText(*info));
+  const absl::StatusOr<std::string> shm_socket = remote->client().FindSharedMemory();
+  output.Write(arguments.json ? InfoAsJson(*info, shm_socket) : InfoAsText(*info, shm_socket));
   return kExitOk;
 }
 

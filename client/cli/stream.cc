@@ -37,10 +37,16 @@ struct Task {
   std::shared_ptr<InputFile> file;
   Chunk chunk;
   absl::Status status;
+  std::optional<ChunkReader::Extent> unread;
+
+  void Fill(const absl::StatusOr<Chunk>& read) {
+    status = read.status();
+    chunk = read.value_or(Chunk());
+  }
 };
 
-// Each worker reads a chunk, calls the server, and waits for its turn to write. One reads and one
-// writes at any time, so there is no queue and the workers' buffers are all the memory there is.
+// Each worker reads a chunk, calls the server, and waits for its turn to write. There is no queue,
+// so the workers' buffers are all the memory there is. They read a regular file side by side.
 class Stream {
  public:
   Stream(const std::vector<std::string>& paths, const StreamOptions& options, RowCommand& command,
@@ -64,6 +70,9 @@ class Stream {
       std::optional<Task> task = Read(buffer);
       if (!task.has_value()) return;
       if (task->chunk.bytes.size() < kGiantChunkBytes) reading.unlock();
+      if (task->unread.has_value()) {
+        task->Fill(task->file->reader->Load(*std::move(task->unread), buffer));
+      }
 
       result.text.clear();
       result.selected_lines = 0;
@@ -86,9 +95,9 @@ class Stream {
     }
     Task task = {.turn = next_turn_++, .file = file_, .status = file_->reader.status()};
     if (task.status.ok()) {
-      const absl::StatusOr<Chunk> chunk = file_->reader->Next(buffer, file_->skip.get_token());
-      task.status = chunk.status();
-      task.chunk = chunk.value_or(Chunk());
+      if (!file_->skip.stop_requested()) task.unread = file_->reader->Reserve();
+      if (task.unread.has_value()) return task;
+      task.Fill(file_->reader->Next(buffer, file_->skip.get_token()));
     }
     if (task.chunk.bytes.empty()) file_ = nullptr;
     return task;
@@ -138,6 +147,7 @@ class Stream {
     if (!task.status.ok()) {
       output_.ReportError(task.status);
       ++unreadable_files_;
+      task.file->skip.request_stop();  // Later chunks may have been read.
     }
     if (task.file->reader.ok()) command_.EndFile(task.file->name, output_);
   }

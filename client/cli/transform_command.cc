@@ -14,8 +14,8 @@ class TransformCommand : public RowCommand {
 
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
-    const absl::StatusOr<v1::TransformResponse> response =
-        remote_.client().Transform(remote_.Complete(v1::TransformRequest(), chunk), {.stop = stop});
+    const absl::StatusOr<v1::TransformResponse> response = remote_.client().Transform(
+        remote_.WithSteps(v1::TransformRequest()), Remote::On(chunk, stop));
     if (!response.ok()) return response.status();
     const auto rows = client::ViewRows(response->output());
     if (!rows.ok() || std::ssize(*rows) != chunk.row_count) return MismatchedReply();

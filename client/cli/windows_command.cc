@@ -48,7 +48,7 @@ class WindowsCommand : public RowCommand {
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
     const absl::StatusOr<v1::HashWindowsResponse> response =
-        remote_.client().HashWindows(remote_.Complete(request_, chunk), {.stop = stop});
+        remote_.client().HashWindows(remote_.WithSteps(request_), Remote::On(chunk, stop));
     if (!response.ok()) return response.status();
     if (!Fits(*response, chunk)) return MismatchedReply();
 

@@ -5,10 +5,13 @@
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/support/channel_arguments.h>
 
+#include <algorithm>
 #include <chrono>
 #include <random>
+#include <utility>
 
 #include "absl/time/clock.h"
+#include "client/lib/targets.h"
 
 namespace warpstring::client {
 namespace {
@@ -17,10 +20,9 @@ constexpr char kServingReplicas[] =
     R"({"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}})";
 constexpr char kAnyReplica[] = R"({"loadBalancingConfig": [{"round_robin": {}}]})";
 
-bool IsLoopback(const std::string& target) {
-  return target.starts_with("127.") || target.starts_with("localhost:") ||
-         target.starts_with("[::1]:");
-}
+// gRPC reads and writes a connection on one thread at a time, and gains little beyond eight.
+constexpr int kAutomaticLanes = 8;
+constexpr size_t kLargeRequestBytes = size_t{128} << 10;
 
 std::shared_ptr<grpc::ChannelCredentials> MakeCredentials(const ClientOptions& options,
                                                           const TlsFiles& tls) {
@@ -87,30 +89,51 @@ const Route* WaitForConnected(const std::vector<Route>& routes, size_t turn,
 
 }  // namespace
 
-ChannelPool::ChannelPool(const std::vector<std::string>& targets, const ClientOptions& options,
+ChannelPool::ChannelPool(std::vector<std::string> targets, ClientOptions options,
                          const TlsFiles& tls)
-    : lanes_(options.connections) {
-  const auto credentials = MakeCredentials(options, tls);
-  std::random_device random;
-  for (Lane& lane : lanes_) {
-    lane.turn = random();  // Clients that start together must not all start on one replica.
-    for (const std::string& target : targets) {
-      lane.serving.push_back(Open(target, kServingReplicas, options, credentials));
-      lane.any.push_back(Open(target, kAnyReplica, options, credentials));
-    }
-  }
-}
+    : targets_(std::move(targets)),
+      options_(std::move(options)),
+      credentials_(MakeCredentials(options_, tls)),
+      lanes_(options_.connections.value_or(kAutomaticLanes)) {}
 
-ChannelPool::Choice ChannelPool::Choose(const CallLimit& limit) const {
-  const Lane& lane = lanes_[next_lane_++ % lanes_.size()];
+ChannelPool::Choice ChannelPool::Choose(const CallLimit& limit, size_t request_bytes) const {
+  Choice choice;
+  Lane& lane = PickLane(request_bytes, choice);
+  std::call_once(lane.opening, [&] { OpenLane(lane); });
   const size_t turn = lane.turn++;
   for (const std::vector<Route>* routes : {&lane.serving, &lane.any}) {
-    if (const Route* route = WaitForConnected(*routes, turn, limit)) return {true, {route}};
+    if (const Route* route = WaitForConnected(*routes, turn, limit)) {
+      choice.connected = true;
+      choice.routes = {route};
+      return choice;
+    }
   }
   HurryReconnection(lane);
-  Choice choice;
   for (const Route& route : lane.any) choice.routes.push_back(&route);
   return choice;
+}
+
+ChannelPool::Lane& ChannelPool::PickLane(size_t request_bytes, Choice& choice) const {
+  if (options_.connections.has_value()) return lanes_[next_lane_++ % lanes_.size()];
+  if (request_bytes < kLargeRequestBytes) return lanes_.front();
+  const std::scoped_lock lock(mutex_);
+  Lane& idlest = *std::ranges::min_element(lanes_, {}, &Lane::large_calls);
+  ++idlest.large_calls;
+  choice.occupancy = std::shared_ptr<Lane>(&idlest, [this](Lane* lane) {
+    const std::scoped_lock leaving(mutex_);
+    --lane->large_calls;
+  });
+  return idlest;
+}
+
+void ChannelPool::OpenLane(Lane& lane) const {
+  // Clients that start together must not all start on one replica.
+  lane.turn = std::random_device()();
+  for (const std::string& target : targets_) {
+    lane.serving.push_back(Open(target, kServingReplicas, options_, credentials_));
+    lane.any.push_back(Open(target, kAnyReplica, options_, credentials_));
+  }
+  lane.is_open = true;
 }
 
 // A name with no replica behind it fails to resolve, and gRPC then backs off for up to two minutes,
@@ -119,6 +142,7 @@ void ChannelPool::HurryReconnection(const Lane& lane) const {
   const int64_t second = absl::ToUnixSeconds(absl::Now());
   if (hurried_second_.exchange(second) != second) {
     for (const Lane& each : lanes_) {
+      if (!each.is_open) continue;
       for (const std::vector<Route>* routes : {&each.serving, &each.any}) {
         for (const Route& route : *routes) {
           grpc::experimental::ChannelResetConnectionBackoff(route.channel.get());

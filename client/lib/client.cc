@@ -1,10 +1,8 @@
 #include "warpstring/client.h"
 
-#include <initializer_list>
-#include <optional>
 #include <string>
 
-#include "client/lib/pattern_set_state.h"
+#include "client/lib/dispatcher.h"
 #include "client/lib/transport.h"
 #include "google/protobuf/wrappers.pb.h"
 
@@ -14,8 +12,11 @@ namespace {
 using client::CallOptions;
 using client::Transport;
 
+constexpr int64_t kMaxPieceBytes = int64_t{1} << 30;
+
 absl::Status CheckOptions(const ClientOptions& options) {
-  if (options.connections < 1) return absl::InvalidArgumentError("connections must be at least 1");
+  if (options.connections.value_or(1) < 1)
+    return absl::InvalidArgumentError("connections must be at least 1");
   if (options.timeout <= absl::ZeroDuration()) {
     return absl::InvalidArgumentError("timeout must be positive");
   }
@@ -25,47 +26,35 @@ absl::Status CheckOptions(const ClientOptions& options) {
     return absl::InvalidArgumentError(
         "retry needs max_attempts >= 1 and 0 <= initial_backoff <= max_backoff");
   }
+  if (options.split.piece_bytes < 1 || options.split.piece_bytes > kMaxPieceBytes ||
+      options.split.calls_in_flight < 1) {
+    return absl::InvalidArgumentError(
+        "split needs piece_bytes from 1 to 1 GiB, and calls_in_flight >= 1");
+  }
+  const client::SharedMemoryOptions& shared = options.shared_memory;
+  if (shared.max_bytes < 0 || shared.min_input_bytes < 0 || shared.attach_after_bytes < 0) {
+    return absl::InvalidArgumentError("the sizes in shared_memory must not be negative");
+  }
   return absl::OkStatus();
 }
 
-template <typename Response>
-absl::StatusOr<Response> Call(const Transport& transport, const std::string& name,
-                              std::initializer_list<const Transport::Message*> request_parts,
-                              const client::CallLimit& limit) {
-  Response response;
-  absl::Status status =
-      transport.Call("/warpstring.v1.StringService/" + name, request_parts, limit, response);
-  if (!status.ok()) return status;
-  return response;
-}
-
-bool IsUnknownSetId(const absl::Status& status) {
-  if (!absl::IsNotFound(status)) return false;
-  const std::optional<v1::ErrorDetail> detail = client::GetErrorDetail(status);
-  return detail.has_value() && detail->reason() == "UNKNOWN_SET_ID";
-}
-
 }  // namespace
-
-client::PatternSet::PatternSet(v1::Patterns patterns)
-    : state_(std::make_shared<State>(std::move(patterns))) {}
 
 absl::StatusOr<Client> Client::Create(const ClientOptions& options) {
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
   absl::StatusOr<std::unique_ptr<client::Access>> access = client::Access::Create(options);
   if (!access.ok()) return access.status();
-  return Client(std::make_shared<const Transport>(options, *std::move(access)));
+  return Client(std::make_shared<client::Dispatcher>(options, *std::move(access)));
 }
 
 absl::StatusOr<v1::TransformResponse> Client::Transform(const v1::TransformRequest& request,
                                                         const CallOptions& options) const {
-  return Call<v1::TransformResponse>(*transport_, "Transform", {&request},
-                                     transport_->Begin(options));
+  return dispatcher_->Call(request, options);
 }
 
 absl::StatusOr<v1::SearchResponse> Client::Search(const v1::SearchRequest& request,
                                                   const CallOptions& options) const {
-  return Call<v1::SearchResponse>(*transport_, "Search", {&request}, transport_->Begin(options));
+  return dispatcher_->Call(request, nullptr, options);
 }
 
 absl::StatusOr<v1::SearchResponse> Client::Search(const v1::SearchRequest& request,
@@ -74,52 +63,47 @@ absl::StatusOr<v1::SearchResponse> Client::Search(const v1::SearchRequest& reque
   if (request.has_patterns()) {
     return absl::InvalidArgumentError("a search with a PatternSet must leave `patterns` unset");
   }
-  const client::CallLimit limit = transport_->Begin(options);
-  client::PatternSet::State& set = *patterns.state_;
-  if (const std::optional<client::PatternSet::State::Reference> known = set.Refer()) {
-    auto response =
-        Call<v1::SearchResponse>(*transport_, "Search", {&request, &known->by_id}, limit);
-    if (!IsUnknownSetId(response.status())) return response;
-    set.NoteMiss(*known);
-  }
-  auto response = Call<v1::SearchResponse>(*transport_, "Search", {&request, &set.InFull()}, limit);
-  if (response.ok() && !response->set_id().empty()) set.SetId(response->set_id());
-  return response;
+  return dispatcher_->Call(request, &patterns, options);
 }
 
 absl::StatusOr<v1::HashResponse> Client::Hash(const v1::HashRequest& request,
                                               const CallOptions& options) const {
-  return Call<v1::HashResponse>(*transport_, "Hash", {&request}, transport_->Begin(options));
+  return dispatcher_->Call(request, options);
 }
 
 absl::StatusOr<v1::HashWindowsResponse> Client::HashWindows(const v1::HashWindowsRequest& request,
                                                             const CallOptions& options) const {
-  return Call<v1::HashWindowsResponse>(*transport_, "HashWindows", {&request},
-                                       transport_->Begin(options));
+  return dispatcher_->Call(request, options);
 }
 
 absl::StatusOr<v1::MultiplyResponse> Client::Multiply(const v1::MultiplyRequest& request,
                                                       const CallOptions& options) const {
-  return Call<v1::MultiplyResponse>(*transport_, "Multiply", {&request},
-                                    transport_->Begin(options));
+  return dispatcher_->Call(request, options);
 }
 
 absl::StatusOr<v1::GetServerInfoResponse> Client::GetServerInfo(const CallOptions& options) const {
-  const v1::GetServerInfoRequest request;
-  return Call<v1::GetServerInfoResponse>(*transport_, "GetServerInfo", {&request},
-                                         transport_->Begin(options));
+  const Transport& transport = dispatcher_->transport();
+  const std::string method = client::MethodPath("GetServerInfo");
+  v1::GetServerInfoResponse info;
+  absl::Status status = transport.Call({.method = method}, transport.Begin(options), info);
+  if (!status.ok()) return status;
+  return info;
 }
 
-// The wrappers have the wire format of grpc.health.v1's messages. Generating those here would
-// clash with a program that links its own copy.
+// The wrapper has the wire format of grpc.health.v1's reply, and an empty request means the whole
+// server. Generating those messages here would clash with a program that links its own copy.
 absl::StatusOr<client::Health> Client::CheckHealth(const CallOptions& options) const {
   constexpr int kServing = 1;
-  const google::protobuf::StringValue whole_server;
+  const Transport& transport = dispatcher_->transport();
+  const std::string method = "/grpc.health.v1.Health/Check";
   google::protobuf::Int32Value state;
-  absl::Status status = transport_->Call("/grpc.health.v1.Health/Check", {&whole_server},
-                                         transport_->Begin(options), state);
+  absl::Status status = transport.Call({.method = method}, transport.Begin(options), state);
   if (!status.ok()) return status;
   return state.value() == kServing ? client::Health::kServing : client::Health::kNotServing;
+}
+
+absl::StatusOr<std::string> Client::FindSharedMemory(const CallOptions& options) const {
+  return dispatcher_->slots().Find(dispatcher_->transport().Begin(options));
 }
 
 }  // namespace warpstring

@@ -46,6 +46,11 @@ class PatternSet::State {
     next_run_ = std::min(2 * next_run_ + 1, kLongestRun);
   }
 
+  bool HasId() {
+    const std::scoped_lock lock(mutex_);
+    return by_id_.has_patterns();
+  }
+
   void SetId(const std::string& id) {
     const std::scoped_lock lock(mutex_);
     by_id_.mutable_patterns()->set_id(id);

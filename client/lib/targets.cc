@@ -1,6 +1,7 @@
 #include "client/lib/targets.h"
 
 #include <algorithm>
+#include <string_view>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -10,10 +11,6 @@
 
 namespace warpstring::client {
 namespace {
-
-bool IsUnix(const std::string& target) {
-  return target.starts_with("unix:") || target.starts_with("unix-abstract:");
-}
 
 bool IsTarget(const std::string& target) {
   const size_t colon = target.rfind(':');
@@ -31,6 +28,21 @@ bool IsTarget(const std::string& target) {
 }
 
 }  // namespace
+
+bool IsLoopback(const std::string& target) {
+  std::string_view host = target;
+  for (const std::string_view scheme : {"dns:///", "dns:", "ipv4:", "ipv6:"}) {
+    if (host.starts_with(scheme)) host.remove_prefix(scheme.size());
+  }
+  // A name, too, may start with "127.".
+  const bool is_number = host.find_first_not_of("0123456789.:") == std::string_view::npos;
+  return (is_number && host.starts_with("127.")) || host.starts_with("localhost:") ||
+         host.starts_with("[::1]:");
+}
+
+bool IsUnix(const std::string& target) {
+  return target.starts_with("unix:") || target.starts_with("unix-abstract:");
+}
 
 absl::StatusOr<std::vector<std::string>> ParseTargets(const std::string& address) {
   std::vector<std::string> entries;

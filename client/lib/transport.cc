@@ -23,15 +23,20 @@
 namespace warpstring::client {
 namespace {
 
-absl::StatusOr<grpc::ByteBuffer> Serialize(std::initializer_list<const Transport::Message*> parts) {
-  size_t bytes = 0;
-  for (const Transport::Message* part : parts) bytes += part->ByteSizeLong();
+absl::StatusOr<grpc::ByteBuffer> Serialize(const Transport::Request& request) {
+  size_t bytes = request.rows != nullptr ? request.rows->WireBytes() : 0;
+  for (const Transport::Message* part : request.parts) {
+    if (part != nullptr) bytes += part->ByteSizeLong();
+  }
   if (bytes > std::numeric_limits<int32_t>::max()) {
-    return absl::ResourceExhaustedError("a request must be under 2 GiB");
+    return absl::ResourceExhaustedError("the request is larger than the 2 GiB that gRPC carries");
   }
   grpc_slice raw = grpc_slice_malloc(bytes);
   uint8_t* next = GRPC_SLICE_START_PTR(raw);
-  for (const Transport::Message* part : parts) next = part->SerializeWithCachedSizesToArray(next);
+  if (request.rows != nullptr) next = request.rows->WriteWire(next);
+  for (const Transport::Message* part : request.parts) {
+    if (part != nullptr) next = part->SerializeWithCachedSizesToArray(next);
+  }
   const grpc::Slice slice(raw, grpc::Slice::STEAL_REF);
   return grpc::ByteBuffer(&slice, 1);
 }
@@ -145,17 +150,16 @@ CallLimit Transport::Begin(const CallOptions& options) const {
   return {absl::Now() + options.timeout.value_or(options_.timeout), options.stop};
 }
 
-absl::Status Transport::Call(const std::string& method,
-                             std::initializer_list<const Message*> request_parts,
-                             const CallLimit& limit, Message& response) const {
-  const absl::StatusOr<grpc::ByteBuffer> request = Serialize(request_parts);
-  if (!request.ok()) return request.status();
+absl::Status Transport::Call(const Request& request, const CallLimit& limit,
+                             Message& response) const {
+  const absl::StatusOr<grpc::ByteBuffer> bytes = Serialize(request);
+  if (!bytes.ok()) return bytes.status();
   const RetryPolicy& retry = options_.retry;
   absl::Duration backoff = retry.initial_backoff;
-  Exchange exchange = {.method = method, .request = *request, .limit = limit};
+  Exchange exchange = {.method = request.method, .request = *bytes, .limit = limit};
   for (int attempt = 1;; ++attempt) {
     const std::shared_ptr<const Access::Snapshot> access = access_->Current();
-    const ChannelPool::Choice choice = access->pool->Choose(limit);
+    const ChannelPool::Choice choice = access->pool->Choose(limit, bytes->Length());
     if (choice.connected) has_connected_ = true;
     absl::Status status = Attempt(choice, access->token, options_, exchange);
     if (status.ok()) return Parse(exchange.reply, response);
@@ -166,6 +170,7 @@ absl::Status Transport::Call(const std::string& method,
       if (fresh->token != access->token || fresh->pool != access->pool) continue;
     }
     if (!absl::IsUnavailable(status) || !has_connected_) return status;
+    if (request.has_shared_output && choice.connected && IsLost(status)) return status;
     const absl::Duration pause = Jitter(backoff);
     if (last || absl::Now() + pause >= limit.deadline) return status;
     if (!Sleep(pause, limit.stop)) return Cancelled();

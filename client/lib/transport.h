@@ -1,13 +1,14 @@
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <initializer_list>
 #include <memory>
 #include <string>
 
 #include "absl/status/status.h"
 #include "client/lib/access.h"
 #include "client/lib/call_limit.h"
+#include "client/lib/row_slice.h"
 #include "google/protobuf/message_lite.h"
 #include "warpstring/client_options.h"
 
@@ -21,20 +22,32 @@ namespace warpstring::client {
 absl::Status FromGrpc(const grpc::Status& from, const std::string& target,
                       const std::string& token);
 
+// The full name of one of StringService's methods.
+inline std::string MethodPath(const std::string& name) {
+  return "/warpstring.v1.StringService/" + name;
+}
+
 // Unary calls with retries. Thread-safe.
 class Transport {
  public:
   using Message = google::protobuf::MessageLite;
+
+  struct Request {
+    const std::string& method;
+    // The server sees the merge of these messages, and of `rows`. That adds fields to a caller's
+    // request without copying it. Any may be null.
+    std::array<const Message*, 3> parts = {};
+    const RowSlice* rows = nullptr;
+    // Such a request is not repeated once lost, as the server may still be writing its area.
+    bool has_shared_output = false;
+  };
 
   Transport(ClientOptions options, std::unique_ptr<Access> access);
 
   // Starts the clock for one call of the public interface.
   CallLimit Begin(const CallOptions& options) const;
 
-  // The server sees the merge of `request_parts`, which are messages of one type. That adds a
-  // field to a caller's request without copying it.
-  absl::Status Call(const std::string& method, std::initializer_list<const Message*> request_parts,
-                    const CallLimit& limit, Message& response) const;
+  absl::Status Call(const Request& request, const CallLimit& limit, Message& response) const;
 
  private:
   const ClientOptions options_;

@@ -7,8 +7,10 @@
 
 #include <functional>
 #include <latch>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "client/cli/chunk_reader.h"
@@ -43,7 +45,9 @@ absl::StatusOr<std::string> DescribeFile(const std::string& path, const ReadLimi
   std::string buffer;
   std::string out;
   while (true) {
-    const absl::StatusOr<Chunk> chunk = reader->Next(buffer, {});
+    std::optional<ChunkReader::Extent> extent = reader->Reserve();
+    const absl::StatusOr<Chunk> chunk =
+        extent.has_value() ? reader->Load(*std::move(extent), buffer) : reader->Next(buffer, {});
     if (!chunk.ok()) return chunk.status();
     if (chunk->bytes.empty()) return out;
     out += Describe(*chunk);
@@ -101,6 +105,20 @@ TEST(ChunkReaderTest, FillsAChunkWithAsManyLinesAsFit) {
   EXPECT_EQ(reader.Next(buffer, {}).value().bytes, "aa\nbb\n");
   EXPECT_EQ(reader.Next(buffer, {}).value().bytes, "cc\ndd\n");
   EXPECT_EQ(reader.Next(buffer, {}).value().bytes, "");
+}
+
+TEST(ChunkReaderTest, ReservesChunksOfAFileAndNoticesThatItShrank) {
+  const Scratch scratch;
+  ChunkReader reader =
+      ChunkReader::Open(scratch.Write("in", "a\nb\nc\nd\ne\nf\ng\n"), {.chunk_bytes = 5}).value();
+  std::string buffer;
+  EXPECT_FALSE(reader.Reserve().has_value());
+  EXPECT_EQ(Describe(reader.Next(buffer, {}).value()), "1@0:a 2@2:b ");
+  ChunkReader::Extent second = reader.Reserve().value();
+  ChunkReader::Extent third = reader.Reserve().value();
+  EXPECT_EQ(Describe(reader.Load(std::move(second), buffer).value()), "3@4:c 4@6:d ");
+  scratch.Write("in", "a\n");
+  EXPECT_THAT(reader.Load(std::move(third), buffer).status().ToString(), HasSubstr("shrunk"));
 }
 
 TEST(ChunkReaderTest, TakesALineAtTheLimitAndGivesUpOnAnEndlessOne) {
@@ -187,15 +205,19 @@ TEST_F(StreamTest, ReportsUnreadableFilesAndGoesOn) {
                                          ": input file is also the output\n");
 }
 
-TEST_F(StreamTest, SplitsWhatIsTooLargeDownToTheLineAtFault) {
+TEST_F(StreamTest, NamesTheEarliestBadLineWhenALaterOneIsFoundFirst) {
   command_.check = [](const Chunk& chunk) {
-    return chunk.bytes.size() > 4 ? absl::ResourceExhaustedError("too large") : absl::OkStatus();
+    for (const char fault : {'!', '?'}) {
+      const size_t bad = chunk.bytes.find(fault);
+      if (bad == std::string_view::npos) continue;
+      v1::ErrorDetail detail;
+      detail.set_row(CountLines(chunk.bytes.substr(0, bad)));
+      return client::ServerError(StatusCode::kInvalidArgument, {fault}, detail);
+    }
+    return absl::OkStatus();
   };
-  EXPECT_EQ(Stream({scratch_.Write("in", "1\n2\n3\n444\n5\n6")}, 100).value(), 0);
-  EXPECT_EQ(scratch_.Read("out"), "1\n2\n3\n444\n5\n6<end>");
-
-  const absl::Status status = Stream({scratch_.Write("in", "1\n2\n3333\n4\n")}, 100).status();
-  EXPECT_THAT(std::string(status.message()), EndsWith("/in:3: too large"));
+  const absl::Status status = Stream({scratch_.Write("in", "1\n2\n?\n!\n")}, 100).status();
+  EXPECT_THAT(std::string(status.message()), EndsWith("/in:3: ?"));
   EXPECT_EQ(scratch_.Read("out"), "1\n2\n");
 }
 

@@ -95,7 +95,7 @@ def test_reading_waits_for_a_slow_consumer(command: Command, tmp_path: Path) -> 
     with path.open("rb", buffering=0) as source, command.start(*UPPER, stdin=source) as running:
         assert running.receive().startswith(b"XXX")
         time.sleep(1)
-        assert source.tell() <= 32 * MIB
+        assert source.tell() <= 40 * MIB
 
 
 def test_small_limits_change_no_result(

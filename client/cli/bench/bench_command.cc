@@ -43,9 +43,10 @@ absl::StatusOr<std::vector<Connection>> Connect(ClientOptions options, size_t co
 }
 
 absl::StatusOr<std::string> SocketOf(const v1::GetServerInfoResponse& info,
-                                     const Arguments& arguments, const Plan& plan) {
+                                     const ClientOptions& options, const Plan& plan) {
   if (plan.transport != Transport::kShm) return std::string();
-  std::string socket = arguments.bench->shm_socket.value_or(info.shm_socket());
+  const std::string& told = options.shared_memory.socket;
+  std::string socket = told.empty() ? info.shm_socket() : told;
   if (!socket.empty()) return socket;
   return absl::FailedPreconditionError(
       "--transport shm needs a server that was started with --shm-socket");
@@ -73,7 +74,7 @@ absl::StatusOr<Prepared> Prepare(const Arguments& arguments, const Operation& op
     // The library explains a wrong address, certificate or token.
     const absl::StatusOr<v1::GetServerInfoResponse> info = client->GetServerInfo();
     if (!info.ok()) return info.status();
-    absl::StatusOr<std::string> socket = SocketOf(*info, arguments, plan);
+    absl::StatusOr<std::string> socket = SocketOf(*info, *options, plan);
     if (!socket.ok()) return socket.status();
     prepared.shm_socket = *std::move(socket);
     absl::StatusOr<Operation> by_id = SendPatterns(operation, *client);

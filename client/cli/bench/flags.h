@@ -14,7 +14,6 @@ struct Flags {
   std::optional<std::string> rate;
   std::optional<std::string> connections;
   std::optional<std::string> transport;
-  std::optional<std::string> shm_socket;
   std::optional<std::string> seconds;
   std::optional<std::string> warm_up;
   std::optional<std::string> threads;
@@ -38,7 +37,6 @@ inline constexpr auto kFlags = std::to_array<Flag>({
     {"--rate", "N", &Flags::rate, "Requests a second (default: each follows a reply)"},
     {"--connections", "N", &Flags::connections, "At most one for each call in flight (default: 8)"},
     {"--transport", "NAME", &Flags::transport, "grpc (default), stream or shm"},
-    {"--shm-socket", "PATH", &Flags::shm_socket, "For shm (default: the one the server names)"},
     {"--seconds", "S", &Flags::seconds, "How long to measure (default: 5)"},
     {"--warm-up", "S", &Flags::warm_up, "Seconds of load before that (default: 1)"},
     {"--threads", "N", &Flags::threads, "That make the calls (default: up to half the cores)"},

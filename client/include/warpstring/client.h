@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -9,6 +10,7 @@
 #include "warpstring/error_detail.h"
 #include "warpstring/pattern_set.h"
 #include "warpstring/rows.h"
+#include "warpstring/shared_region.h"
 #include "warpstring/v1/arithmetic.pb.h"
 #include "warpstring/v1/hash.pb.h"
 #include "warpstring/v1/search.pb.h"
@@ -18,7 +20,7 @@
 namespace warpstring {
 namespace client {
 
-class Transport;
+class Dispatcher;
 
 enum class Health : uint8_t { kServing, kNotServing };
 
@@ -27,7 +29,11 @@ enum class Health : uint8_t { kServing, kNotServing };
 // Calls a Warpstring server, or several replicas in turn. Thread-safe, and cheap to copy: copies
 // share their connections.
 //
-// Each call blocks until it has a whole reply, of any size that the server will send, or an error.
+// Each call blocks until it has a whole reply or an error. Large input is cut between rows, the
+// pieces travel side by side, through shared memory where the server offers it, and their replies
+// are joined into the one that a single call would give. A request that names a SharedSpan is sent
+// as it is.
+//
 // A busy, draining or lost replica is retried as ClientOptions::retry says, so UNAVAILABLE means
 // that the attempts or the time ran out. A client that has never had a connection does not retry:
 // a wrong address, CA or name is reported at once.
@@ -66,11 +72,15 @@ class Client {
   // several replicas, it asks one that is serving, if there is any.
   absl::StatusOr<client::Health> CheckHealth(const client::CallOptions& options = {}) const;
 
- private:
-  explicit Client(std::shared_ptr<const client::Transport> transport)
-      : transport_(std::move(transport)) {}
+  // Tries shared memory now. Gives the socket that took a region, which also suits
+  // SharedRegion::Attach, or an error that says why large input goes through gRPC.
+  absl::StatusOr<std::string> FindSharedMemory(const client::CallOptions& options = {}) const;
 
-  std::shared_ptr<const client::Transport> transport_;
+ private:
+  explicit Client(std::shared_ptr<client::Dispatcher> dispatcher)
+      : dispatcher_(std::move(dispatcher)) {}
+
+  std::shared_ptr<client::Dispatcher> dispatcher_;
 };
 
 }  // namespace warpstring

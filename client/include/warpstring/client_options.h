@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 
 #include "absl/time/time.h"
 
@@ -28,11 +30,35 @@ struct TlsOptions {
   std::string server_name;
 };
 
+// How large input is cut between rows into pieces, each a call to the server.
+struct SplitOptions {
+  // A longer row travels alone. Pieces shrink while the server finds them too large. At most 1 GiB.
+  int64_t piece_bytes = int64_t{2} << 20;
+  // Of one call's pieces.
+  int calls_in_flight = 8;
+};
+
+// When pieces travel through shared memory. Whatever goes wrong with it, they use gRPC instead.
+struct SharedMemoryOptions {
+  bool enabled = true;
+  // The server's --shm-socket. Empty means to ask a server on a loopback or Unix address.
+  std::string socket;
+  // For all regions together. Each piece in flight takes one of four times piece_bytes.
+  int64_t max_bytes = int64_t{128} << 20;
+  // Smaller input gains nothing.
+  int64_t min_input_bytes = int64_t{64} << 10;
+  // Attaching is slow, so it waits until calls that could have used it add up to this much.
+  int64_t attach_after_bytes = int64_t{8} << 20;
+};
+
 struct CallOptions {
   // Replaces ClientOptions::timeout.
   std::optional<absl::Duration> timeout;
   // A stop request, from any thread, ends the call with CANCELLED.
   std::stop_token stop;
+  // Text of any size to use as packed `lines`, without copying it into the request, whose `input`
+  // must then be unset.
+  std::optional<std::string_view> lines;
 };
 
 }  // namespace client
@@ -43,9 +69,10 @@ struct ClientOptions {
   // host:port, unix:PATH or another of gRPC's target names, or several separated by commas. Calls
   // are spread over them all, and over all the addresses of a DNS name.
   std::string address = "127.0.0.1:50051";
-  // To each replica. More than one helps concurrent calls of megabytes each.
-  int connections = 1;
-  // For a whole call, with its retries. absl::InfiniteDuration() means no limit.
+  // To each replica; calls take them in turn. Unset means one, and up to eight once large calls
+  // overlap.
+  std::optional<int> connections;
+  // For a whole call, with its pieces and retries. absl::InfiniteDuration() means no limit.
   absl::Duration timeout = absl::Seconds(60);
   client::RetryPolicy retry;
   // Unset means plain text.
@@ -54,6 +81,8 @@ struct ClientOptions {
   // It is sent with or without TLS.
   std::string token;
   std::string token_file;
+  client::SplitOptions split;
+  client::SharedMemoryOptions shared_memory;
 };
 
 }  // namespace warpstring

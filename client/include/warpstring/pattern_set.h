@@ -4,11 +4,7 @@
 
 #include "warpstring/v1/search.pb.h"
 
-namespace warpstring {
-
-class Client;
-
-namespace client {
+namespace warpstring::client {
 
 // Patterns for many searches. They travel until a search has succeeded, and from then on only
 // their id does. If a server does not know the id, Client::Search sends them again within the same
@@ -19,11 +15,10 @@ class PatternSet {
   explicit PatternSet(v1::Patterns patterns);
 
  private:
-  friend class warpstring::Client;
+  friend class SetSender;
   class State;
 
   std::shared_ptr<State> state_;
 };
 
-}  // namespace client
-}  // namespace warpstring
+}  // namespace warpstring::client
