@@ -28,7 +28,14 @@ target_link_libraries(warpstring_access
 add_library(warpstring_net STATIC net/address.cc)
 target_link_libraries(warpstring_net PUBLIC warpstring_options absl::statusor absl::strings)
 
-add_library(warpstring_patterns STATIC patterns/pattern_cache.cc patterns/pattern_set.cc)
+add_library(warpstring_shm STATIC
+  shm/greeting.cc shm/region.cc shm/region_table.cc shm/shm_socket.cc shm/socket_file.cc)
+target_link_libraries(warpstring_shm
+  PUBLIC warpstring_options absl::any_invocable absl::span absl::statusor Threads::Threads
+  PRIVATE warpstring_log warpstring_net OpenSSL::Crypto)
+
+add_library(warpstring_patterns STATIC
+  patterns/pattern_cache.cc patterns/pattern_set.cc patterns/set_store.cc)
 target_link_libraries(warpstring_patterns
   PUBLIC warpstring_options warpstring_kernels absl::time Threads::Threads
   PRIVATE warpstring_log OpenSSL::Crypto)
@@ -49,6 +56,7 @@ add_library(warpstring_rpc STATIC
   rpc/codecs/patterns.cc
   rpc/codecs/rows.cc
   rpc/codecs/search.cc
+  rpc/codecs/shared_spans.cc
   rpc/codecs/steps.cc
   rpc/codecs/transform.cc
   rpc/error_details.cc
@@ -62,7 +70,7 @@ add_library(warpstring_rpc STATIC
   rpc/utf8.cc
   rpc/wire.cc)
 target_link_libraries(warpstring_rpc
-  PUBLIC warpstring_access warpstring_metrics warpstring_proto
+  PUBLIC warpstring_access warpstring_metrics warpstring_proto warpstring_shm
   PRIVATE gRPC::grpc++_reflection)
 # Reflection needs the service's descriptor, which no code refers to, so the linker would drop it.
 target_link_options(warpstring_rpc INTERFACE

@@ -157,6 +157,10 @@ class Parser {
                                  limits.max_queue_bytes));
     WS_RETURN_IF_ERROR(FitWithin("max-response-bytes", limits.max_response_bytes,
                                  "max-unsent-bytes", limits.max_unsent_bytes));
+    WS_RETURN_IF_ERROR(FitWithin("pattern-cache-bytes", options_.patterns.max_idle_bytes,
+                                 "max-pattern-bytes", options_.patterns.max_bytes));
+    WS_RETURN_IF_ERROR(FitWithin("max-client-shm-bytes", options_.shm.max_client_bytes,
+                                 "max-shm-bytes", options_.shm.max_bytes));
     if (options_.drain_delay >= options_.drain_time) {
       return absl::InvalidArgumentError(
           absl::StrCat("--drain-delay-seconds (", absl::ToInt64Seconds(options_.drain_delay),

@@ -12,6 +12,7 @@
 #include "server/net/address.h"
 #include "server/patterns/pattern_cache.h"
 #include "server/scheduler/scheduler.h"
+#include "server/shm/shm_options.h"
 
 namespace warpstring {
 
@@ -31,6 +32,7 @@ struct ServerOptions {
   CudaOptions cuda;
   SchedulerOptions scheduler;
   PatternCacheOptions patterns;
+  ShmOptions shm;
   std::string patterns_dir;  // Empty for none.
   int64_t max_request_bytes = int64_t{128} << 20;
   absl::Duration drain_time = absl::Seconds(25);

@@ -1,6 +1,8 @@
 #include "server/app/server.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -27,7 +29,12 @@ std::map<std::string, int64_t> LimitsByFlag(const ServerOptions& options,
       {"max-unsent-bytes", scheduler.max_unsent_bytes},
       {"max-batch-bytes", preferred.batch_bytes()},
       {"max-batch-delay-us", absl::ToInt64Microseconds(scheduler.max_batch_delay)},
-      {"pattern-cache-bytes", options.patterns.max_bytes}};
+      {"pattern-cache-bytes", options.patterns.max_idle_bytes},
+      {"max-pattern-bytes", options.patterns.max_bytes},
+      {"max-shared-request-bytes", options.shm.max_request_bytes},
+      {"max-shm-bytes", options.shm.max_bytes},
+      {"max-client-shm-bytes", options.shm.client_bytes()},
+      {"max-shm-regions", options.shm.max_regions}};
   if (const auto device = preferred.device()) limits["max-device-bytes"] = device->max_bytes;
   return limits;
 }
@@ -36,6 +43,14 @@ SchedulerOptions SchedulerOptionsOf(const ServerOptions& options) {
   SchedulerOptions scheduler = options.scheduler;
   scheduler.route_by_cost = options.backend == BackendChoice::kAuto;
   return scheduler;
+}
+
+// Clients learn the path from GetServerInfo, and have working directories of their own.
+ShmOptions WithAbsolutePath(ShmOptions shm) {
+  std::error_code error;
+  const std::filesystem::path path = std::filesystem::absolute(shm.socket, error);
+  if (!shm.socket.empty() && !error) shm.socket = path.string();
+  return shm;
 }
 
 void WarnOfWeakAccess(const ServerOptions& options) {
@@ -68,9 +83,12 @@ Server::Server(const ServerOptions& options, Backends backends, std::function<vo
       metrics_(kServerVersion),
       scheduler_(SchedulerOptionsOf(options), std::move(backends.cpu), std::move(backends.gpus),
                  *this),
+      regions_(WithAbsolutePath(options.shm),
+               [this](absl::Span<char> bytes) { return scheduler_.Pin(bytes); }),
       patterns_(options.patterns, metrics_),
       service_{.scheduler = scheduler_,
                .patterns = patterns_,
+               .regions = regions_,
                .gate = gate_,
                .max_request_bytes = options.max_request_bytes,
                .version = kServerVersion,
@@ -83,8 +101,11 @@ absl::Status Server::Listen(const ServerOptions& options) {
   WarnOfWeakAccess(options);
 
   const auto render = [this] {
-    return metrics_.Render(
-        {.scheduler = scheduler_.stats(), .pattern_cache_bytes = patterns_.bytes()});
+    const ShmUsage shm = regions_.usage();
+    return metrics_.Render({.scheduler = scheduler_.stats(),
+                            .pattern_cache_bytes = patterns_.bytes(),
+                            .shm_regions = shm.regions,
+                            .shm_bytes = shm.bytes});
   };
   auto http =
       HttpServer::Start(options.metrics_listen, {.metrics = render,
@@ -96,6 +117,7 @@ absl::Status Server::Listen(const ServerOptions& options) {
   http_ = *std::move(http);
   // With /healthz up, since compiling can take a while.
   if (!options.patterns_dir.empty()) WS_RETURN_IF_ERROR(FollowPatterns(options.patterns_dir));
+  if (!options.shm.socket.empty()) WS_RETURN_IF_ERROR(ServeSharedMemory());
   auto grpc = GrpcServer::Start(
       {.addresses = options.listen, .max_connection_age = options.max_connection_age},
       *credentials_, service_, metrics_);
@@ -107,6 +129,7 @@ absl::Status Server::Listen(const ServerOptions& options) {
   // Scripts read these lines, and docs/server.md promises their form.
   for (const Address& address : addresses()) LogInfo("serving gRPC on " + address.ToString());
   LogInfo("serving metrics on " + metrics_address().ToString());
+  if (shm_socket_ != nullptr) LogInfo("serving shared memory on " + regions_.options().socket);
   ready_ = true;
   LogInfo("ready");
   return absl::OkStatus();
@@ -115,6 +138,15 @@ absl::Status Server::Listen(const ServerOptions& options) {
 absl::Status Server::FollowPatterns(const std::string& path) {
   WS_RETURN_IF_ERROR(pattern_directory_.emplace(path, patterns_).Load());
   pattern_poller_.emplace([this] { pattern_directory_->Poll(); });
+  return absl::OkStatus();
+}
+
+absl::Status Server::ServeSharedMemory() {
+  auto socket = ShmSocket::Start(regions_);
+  if (!socket.ok()) {
+    return absl::UnavailableError(absl::StrCat("--shm-socket: ", socket.status().message()));
+  }
+  shm_socket_ = *std::move(socket);
   return absl::OkStatus();
 }
 
@@ -128,6 +160,7 @@ void Server::Stop(std::chrono::steady_clock::time_point deadline) {
         deadline, std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(drain_delay_)));
   }
   grpc_->DrainStreams();
+  if (shm_socket_ != nullptr) shm_socket_->StopListening();
   gate_.Close();
   scheduler_.Drain();
   LogInfo("draining");

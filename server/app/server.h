@@ -24,6 +24,8 @@
 #include "server/rpc/grpc_server.h"
 #include "server/rpc/service_context.h"
 #include "server/scheduler/scheduler.h"
+#include "server/shm/region_table.h"
+#include "server/shm/shm_socket.h"
 
 namespace warpstring {
 
@@ -58,6 +60,7 @@ class Server final : private SchedulerObserver {
 
   absl::Status Listen(const ServerOptions& options);
   absl::Status FollowPatterns(const std::string& path);
+  absl::Status ServeSharedMemory();
   absl::Status Health() const;
   absl::Status Readiness() const;
 
@@ -74,6 +77,8 @@ class Server final : private SchedulerObserver {
   // Each uses only those above it.
   Metrics metrics_;
   Scheduler scheduler_;
+  RegionTable regions_;
+  std::unique_ptr<ShmSocket> shm_socket_;
   PatternCache patterns_;
   std::optional<PatternDirectory> pattern_directory_;
   std::optional<Poller> pattern_poller_;

@@ -144,6 +144,7 @@ Setting HostAndPort(const char* name, const char* help, Address& target) {
 std::vector<Setting> ListSettings(ServerOptions& options) {
   SchedulerOptions& limits = options.scheduler;
   AccessOptions& access = options.access;
+  ShmOptions& shm = options.shm;
   const absl::Duration second = absl::Seconds(1);
   return {
       Addresses("listen", "HOST:PORT or unix:PATH for gRPC; may repeat; port 0 picks one",
@@ -159,6 +160,10 @@ std::vector<Setting> ListSettings(ServerOptions& options) {
              options.allow_unauthenticated),
       Path("patterns-dir", "A folder of NAME.json pattern sets, which calls select by name",
            options.patterns_dir),
+      Path("shm-socket", "A Unix socket at which clients on this machine attach shared memory",
+           shm.socket),
+      Choice("shm-access", "Who may connect to that socket: this user, its group too, or anybody",
+             {"user", "group", "all"}, shm.access),
       Choice("log-format", "How the lines on standard error are written", {"text", "json"},
              options.log_format),
       Time("drain-seconds", "The longest time from SIGTERM to the exit", {1, 3600}, second,
@@ -197,7 +202,16 @@ std::vector<Setting> ListSettings(ServerOptions& options) {
       Size("max-unsent-bytes", "All results that clients have yet to read", {1, kTiB},
            {&limits.max_unsent_bytes}),
       Size("pattern-cache-bytes", "Compiled pattern sets kept for reuse", {0, kTiB},
+           {&options.patterns.max_idle_bytes}),
+      Size("max-pattern-bytes", "Compiled pattern sets, kept or in use", {1, kTiB},
            {&options.patterns.max_bytes}),
+      Size("max-shared-request-bytes", "The largest input in shared memory", {1, kMaxBufferBytes},
+           {&shm.max_request_bytes}),
+      Size("max-shm-bytes", "All regions of shared memory", {1, kTiB}, {&shm.max_bytes}),
+      Size("max-client-shm-bytes", "One client's regions; 0 means half of --max-shm-bytes",
+           {0, kTiB}, {&shm.max_client_bytes}),
+      Number("max-shm-regions", "The number of regions; one client may have half", {1, 16'384},
+             shm.max_regions),
   };
 }
 

@@ -155,7 +155,9 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Gauges& gauges,
   add("queue_bytes", "Bytes of requests admitted and not yet answered.", stats.queue_bytes);
   add("queue_requests", "Requests that wait or run.", stats.queue_requests);
   add("unsent_bytes", "Bytes of results that have not left yet.", stats.unsent_bytes);
-  add("pattern_cache_bytes", "Memory held by cached pattern sets.", gauges.pattern_cache_bytes);
+  add("pattern_cache_bytes", "Memory held by compiled pattern sets.", gauges.pattern_cache_bytes);
+  add("shm_regions", "Regions of shared memory that are mapped.", gauges.shm_regions);
+  add("shm_bytes", "Bytes of shared memory that are mapped.", gauges.shm_bytes);
 
   const auto add_device = [&](const SchedulerStats::Gpu& gpu, const Labels& device) {
     add("cuda_streams", "CUDA streams in the pool.", gpu.streams, device);

@@ -30,6 +30,8 @@ class MethodMetrics {
 struct Gauges {
   SchedulerStats scheduler;
   int64_t pattern_cache_bytes = 0;
+  int64_t shm_regions = 0;
+  int64_t shm_bytes = 0;
 };
 
 // Every series that the server exports. Thread-safe, except for AddMethod.

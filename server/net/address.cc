@@ -43,7 +43,8 @@ int TryBind(int family, const sockaddr* name, socklen_t name_size) {
 bool HasListener(const sockaddr* name, socklen_t name_size) {
   const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (probe < 0) return false;
-  const bool answered = connect(probe, name, name_size) == 0 || errno == EAGAIN;
+  // One that we may not connect to could be live.
+  const bool answered = connect(probe, name, name_size) == 0 || errno == EAGAIN || errno == EACCES;
   close(probe);
   return answered;
 }

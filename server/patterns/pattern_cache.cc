@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <iterator>
 #include <optional>
 #include <utility>
 
@@ -20,7 +19,9 @@ struct PatternCache::Waiter {
 };
 
 PatternCache::PatternCache(PatternCacheOptions options, PatternCacheObserver& observer)
-    : options_(std::move(options)), observer_(observer) {
+    : options_(std::move(options)),
+      observer_(observer),
+      store_(options_.max_bytes, options_.max_idle_bytes) {
   for (int i = 0; i < options_.threads; ++i) {
     threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
   }
@@ -76,7 +77,7 @@ absl::StatusOr<PatternSetPtr> PatternCache::FindNamed(const std::string& name) {
 absl::Status PatternCache::SetNamed(const std::string& name, PatternSpec spec) {
   const std::string id = SetId(spec);
   std::unique_lock lock(mutex_);
-  absl::StatusOr<PatternSetPtr> set = Touch(id);
+  absl::StatusOr<PatternSetPtr> set = NamedWithId(id);
   lock.unlock();
   if (*set == nullptr) set = CompileNow(id, std::move(spec));
   if (!set.ok()) return set.status();
@@ -98,10 +99,7 @@ std::map<std::string, PatternSetPtr> PatternCache::named() const {
   return named_;
 }
 
-int64_t PatternCache::bytes() const {
-  const std::scoped_lock lock(mutex_);
-  return bytes_;
-}
+int64_t PatternCache::bytes() const { return store_.bytes(); }
 
 void PatternCache::Work(const std::stop_token& stop) {
   while (true) {
@@ -124,20 +122,23 @@ absl::StatusOr<PatternSetPtr> PatternCache::CompileNow(const std::string& id, Pa
   return set;
 }
 
-void PatternCache::Publish(const std::string& id, const absl::StatusOr<PatternSetPtr>& set) {
-  const bool fits = set.ok() && (*set)->memory_bytes <= options_.max_bytes;
-  if (set.ok() && !fits && !warned_of_size_.exchange(true)) {
-    LogWarning(absl::StrCat("a pattern set of ", (*set)->memory_bytes,
-                            " bytes is over --pattern-cache-bytes, so each call compiles it"));
+void PatternCache::Publish(const std::string& id, absl::StatusOr<PatternSetPtr> set) {
+  if (set.ok()) set = store_.Add(*std::move(set));
+  if (set.ok() && (*set)->memory_bytes > options_.max_idle_bytes &&
+      !warned_of_size_.exchange(true)) {
+    LogWarning(
+        absl::StrCat("a pattern set of ", (*set)->memory_bytes,
+                     " bytes is over --pattern-cache-bytes, so it is kept only while in use"));
   }
-  std::list<PatternSetPtr> evicted;
   std::vector<std::shared_ptr<Waiter>> waiters;
   {
     const std::scoped_lock lock(mutex_);
-    if (fits) evicted = Insert(*set);
     waiters = std::move(compiles_.extract(id).mapped().waiters);
   }
-  for (const auto& waiter : waiters) waiter->done(set);
+  if (waiters.empty()) return;
+  for (size_t i = 0; i + 1 < waiters.size(); ++i) waiters[i]->done(set);
+  // The set must not still count as in use when its last caller has ended.
+  waiters.back()->done(std::move(set));
 }
 
 void PatternCache::Abandon(const std::string& id, const Waiter* waiter) {
@@ -160,28 +161,15 @@ void PatternCache::Abandon(const std::string& id, const Waiter* waiter) {
 }
 
 PatternSetPtr PatternCache::Touch(const std::string& id) {
-  const auto found = by_id_.find(id);
-  if (found == by_id_.end()) {
-    for (const auto& [name, set] : named_) {
-      if (set->id == id) return set;
-    }
-    return nullptr;
-  }
-  by_use_.splice(by_use_.begin(), by_use_, found->second);
-  return by_use_.front();
+  PatternSetPtr set = store_.Use(id);
+  return set != nullptr ? set : NamedWithId(id);
 }
 
-std::list<PatternSetPtr> PatternCache::Insert(const PatternSetPtr& set) {
-  by_use_.push_front(set);
-  by_id_.emplace(set->id, by_use_.begin());
-  bytes_ += set->memory_bytes;
-  std::list<PatternSetPtr> evicted;
-  while (bytes_ > options_.max_bytes) {
-    bytes_ -= by_use_.back()->memory_bytes;
-    by_id_.erase(by_use_.back()->id);
-    evicted.splice(evicted.end(), by_use_, std::prev(by_use_.end()));
+PatternSetPtr PatternCache::NamedWithId(const std::string& id) const {
+  for (const auto& [name, set] : named_) {
+    if (set->id == id) return set;
   }
-  return evicted;
+  return nullptr;
 }
 
 }  // namespace warpstring

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -18,6 +17,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/patterns/pattern_set.h"
+#include "server/patterns/set_store.h"
 
 namespace warpstring {
 
@@ -33,14 +33,15 @@ class PatternCacheObserver {
 };
 
 struct PatternCacheOptions {
-  int64_t max_bytes = int64_t{1} << 30;
+  int64_t max_bytes = int64_t{2} << 30;
+  int64_t max_idle_bytes = int64_t{1} << 30;  // The part that no caller holds.
   int threads = 2;
   std::function<absl::StatusOr<PatternSetPtr>(std::string, PatternSpec)> compile = CompilePatterns;
 };
 
-// Compiles sets on threads of its own, and keeps those last used, up to a size. A set that leaves
-// the cache, or is too large to enter it, lives for as long as a caller holds it. Named sets stay
-// until they are replaced or removed, outside that size, and are found by id too. Thread-safe.
+// Compiles sets on threads of its own, and keeps them in a SetStore, so callers must drop their
+// sets before the cache ends. Named sets stay until they are replaced or removed, outside the
+// store's limits, and are found by id too. Thread-safe.
 class PatternCache {
  public:
   // Runs exactly once, with no lock held: inside Get or request_stop, or on a compiling thread.
@@ -57,7 +58,7 @@ class PatternCache {
 
   // Never waits for a compile. Callers that want the same set share one. A caller that is
   // cancelled gets CANCELLED at once, and a compile that loses all its callers before it begins is
-  // dropped. Failures are not remembered.
+  // dropped. Failures are not remembered. UNAVAILABLE if the sets in use leave no room.
   void Get(PatternSpec spec, const std::stop_token& cancel, Done done);
 
   // NOT_FOUND, with the reason UNKNOWN_SET_NAME, unless a set has that name now.
@@ -71,7 +72,7 @@ class PatternCache {
 
   std::map<std::string, PatternSetPtr> named() const;
 
-  // What the sets in the cache hold, named ones aside.
+  // What the sets hold, in use or idle, named ones aside.
   int64_t bytes() const;
 
  private:
@@ -85,21 +86,20 @@ class PatternCache {
 
   void Work(const std::stop_token& stop);
   absl::StatusOr<PatternSetPtr> CompileNow(const std::string& id, PatternSpec spec);
-  void Publish(const std::string& id, const absl::StatusOr<PatternSetPtr>& set);
+  void Publish(const std::string& id, absl::StatusOr<PatternSetPtr> set);
   void Abandon(const std::string& id, const Waiter* waiter);
 
-  // These need mutex_. Insert returns what it evicts, to be freed without the lock.
+  // These need mutex_.
   PatternSetPtr Touch(const std::string& id);
-  std::list<PatternSetPtr> Insert(const PatternSetPtr& set);
+  PatternSetPtr NamedWithId(const std::string& id) const;
 
   const PatternCacheOptions options_;
   PatternCacheObserver& observer_;
   std::atomic<bool> warned_of_size_ = false;
 
+  SetStore store_;
+
   mutable std::mutex mutex_;
-  std::list<PatternSetPtr> by_use_;  // The latest first.
-  std::unordered_map<std::string, std::list<PatternSetPtr>::iterator> by_id_;
-  int64_t bytes_ = 0;
   std::map<std::string, PatternSetPtr> named_;
   std::unordered_map<std::string, Compile> compiles_;
   std::deque<std::string> queue_;  // The compiles that have not begun.

@@ -94,7 +94,7 @@ absl::Status Call::Prepare() {
   if (!memory.ok()) return memory.status();
   memory_ = *std::move(memory);
   WS_RETURN_IF_ERROR(Read(codec_->request()));
-  absl::StatusOr<Plan> plan = codec_->Decode();
+  absl::StatusOr<Plan> plan = codec_->Decode({service_.regions, service_.scheduler, memory_});
   if (!plan.ok()) return plan.status();
   plan_ = *std::move(plan);
   return absl::OkStatus();
@@ -118,7 +118,10 @@ void Call::Submit() {
                              .deadline = start_ + timeout_,
                              .cancel = cancel_.get_token(),
                              .memory = std::move(memory_),
-                             .max_result_bytes = allowance_},
+                             .max_result_bytes = allowance_,
+                             .output = plan_.output,
+                             .input_pinned = plan_.input_pinned,
+                             .output_pinned = plan_.output_pinned},
                             [this](Answer answer) { OnAnswer(std::move(answer)); });
 }
 

@@ -5,6 +5,7 @@ namespace warpstring {
 v1::GetServerInfoResponse DescribeServer(const ServiceContext& service) {
   v1::GetServerInfoResponse info;
   info.set_version(service.version);
+  info.set_shm_socket(service.regions.options().socket);
   for (const auto& [flag, value] : service.limits) (*info.mutable_limits())[flag] = value;
   info.set_backend(v1::BACKEND_CPU);
   const SchedulerStats stats = service.scheduler.stats();

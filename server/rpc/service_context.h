@@ -7,6 +7,7 @@
 #include "server/patterns/pattern_cache.h"
 #include "server/rpc/call_gate.h"
 #include "server/scheduler/scheduler.h"
+#include "server/shm/region_table.h"
 
 namespace warpstring {
 
@@ -14,6 +15,7 @@ namespace warpstring {
 struct ServiceContext {
   Scheduler& scheduler;
   PatternCache& patterns;
+  const RegionTable& regions;
   CallGate& gate;
   int64_t max_request_bytes = 0;
   // For GetServerInfo.

@@ -12,6 +12,7 @@
 #include "server/rpc/error_details.h"
 #include "server/rpc/message_checks.h"
 #include "server/rpc/utf8.h"
+#include "tests/server/decode_rig.h"
 #include "warpstring/v1/search.pb.h"
 
 namespace warpstring {
@@ -22,10 +23,11 @@ using ::testing::HasSubstr;
 using CodecFactory = std::unique_ptr<Codec> (*)();
 
 absl::Status Decode(CodecFactory make, const std::string& text) {
+  DecodeRig rig;
   const std::unique_ptr<Codec> codec = make();
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &codec->request()));
   WS_RETURN_IF_ERROR(CheckAllKnown(codec->request()));
-  return codec->Decode().status();
+  return codec->Decode(rig.context()).status();
 }
 
 struct Refusal {

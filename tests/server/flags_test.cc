@@ -74,8 +74,17 @@ TEST(FlagsTest, EachFlagSetsItsOption) {
   EXPECT_EQ(options.scheduler.max_response_bytes, 10);
   EXPECT_EQ(options.scheduler.max_queue_bytes, 11'000'000);
   EXPECT_EQ(options.scheduler.max_unsent_bytes, 12);
-  EXPECT_EQ(options.patterns.max_bytes, 13);
+  EXPECT_EQ(options.patterns.max_idle_bytes, 13);
   EXPECT_EQ(options.drain_time, absl::Seconds(14));
+}
+
+TEST(FlagsTest, OneClientGetsHalfOfSharedMemoryUnlessToldOtherwise) {
+  EXPECT_EQ(Options({}).shm.socket, "");
+  EXPECT_EQ(Options({}).shm.client_bytes(), int64_t{4} << 30);
+  EXPECT_EQ(Options({"--max-shm-bytes=10"}).shm.client_bytes(), 5);
+  EXPECT_EQ(Options({"--max-shm-bytes=10", "--max-client-shm-bytes=10"}).shm.client_bytes(), 10);
+  EXPECT_THAT(Error({"--max-shm-bytes=10", "--max-client-shm-bytes=11"}),
+              HasSubstr("must not exceed --max-shm-bytes"));
 }
 
 TEST(FlagsTest, VariablesFillInForFlags) {
@@ -98,6 +107,8 @@ TEST(FlagsTest, RefusesBadValuesByName) {
                                  "--max-batch-bytes=257MiB",
                                  "--max-request-bytes=0",
                                  "--max-response-bytes=2GiB",
+                                 "--max-shared-request-bytes=2GiB",
+                                 "--pattern-cache-bytes=3GiB",
                                  "--max-row-bytes=big",
                                  "--max-queue-bytes=4095",
                                  "--drain-seconds=0",

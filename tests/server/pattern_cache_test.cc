@@ -82,7 +82,8 @@ class PatternCacheTest : public testing::Test, public PatternCacheObserver {
   std::atomic<int> hits_ = 0;
   std::atomic<int> misses_ = 0;
   PatternCache cache_{
-      {.max_bytes = 10,
+      {.max_bytes = 20,
+       .max_idle_bytes = 10,
        .threads = 1,
        .compile = [this](std::string id,
                          const PatternSpec& spec) { return Compile(std::move(id), spec); }},
@@ -114,23 +115,51 @@ TEST_F(PatternCacheTest, CallersShareOneCompile) {
   EXPECT_EQ(compiler_.arrivals(), 1);
 }
 
-TEST_F(PatternCacheTest, EvictsTheLeastRecentlyUsedButNotFromItsHolder) {
+TEST_F(PatternCacheTest, EvictsTheLeastRecentlyUsed) {
   ASSERT_TRUE(Get("aaaaa").get().ok());
-  const PatternSetPtr held = Get("bbbbb").get().value();
+  ASSERT_TRUE(Get("bbbbb").get().ok());
   EXPECT_EQ(cache_.bytes(), 10);
   ASSERT_TRUE(Find("aaaaa").ok());
   ASSERT_TRUE(Get("c").get().ok());
   EXPECT_TRUE(Find("aaaaa").ok());
   EXPECT_FALSE(Find("bbbbb").ok());
   EXPECT_EQ(cache_.bytes(), 6);
-  EXPECT_EQ(held->memory_bytes, 5);
 }
 
-TEST_F(PatternCacheTest, OversizedSetServesItsCallerAndEvictsNothing) {
+TEST_F(PatternCacheTest, OversizedSetCountsAndIsFoundWhileHeldAndEvictsNothing) {
   ASSERT_TRUE(Get("a").get().ok());
-  EXPECT_TRUE(Get("eleven byte").get().ok());
+  PatternSetPtr held = Get("eleven byte").get().value();
+  EXPECT_EQ(cache_.bytes(), 12);
+  EXPECT_EQ(Find("eleven byte").value(), held);
+  held.reset();
   EXPECT_FALSE(Find("eleven byte").ok());
   EXPECT_TRUE(Find("a").ok());
+  EXPECT_EQ(cache_.bytes(), 1);
+}
+
+TEST_F(PatternCacheTest, HeldSetsPushOutIdleOnesAndThenRefuseMore) {
+  ASSERT_TRUE(Get("idle").get().ok());
+  PatternSetPtr first = Get("aaaaaaaaaa").get().value();
+  const PatternSetPtr second = Get("bbbbbbbbbb").get().value();
+  EXPECT_FALSE(Find("idle").ok());
+  EXPECT_EQ(cache_.bytes(), 20);
+
+  const absl::Status full = Get("c").get().status();
+  EXPECT_EQ(full.code(), absl::StatusCode::kUnavailable);
+  EXPECT_EQ(ContextOf(full).reason, "PATTERNS_FULL");
+  EXPECT_EQ(Find("aaaaaaaaaa").value(), first);
+  EXPECT_EQ(Get("bbbbbbbbbb").get().value(), second);
+
+  first.reset();
+  EXPECT_TRUE(Get("c").get().ok());
+  EXPECT_EQ(cache_.bytes(), 11);
+}
+
+TEST_F(PatternCacheTest, SetThatCouldNeverFitIsNotWorthARetry) {
+  const absl::Status status = Get(std::string(21, 'a')).get().status();
+  EXPECT_EQ(status.code(), absl::StatusCode::kResourceExhausted);
+  EXPECT_EQ(ContextOf(status).needed, 21);
+  EXPECT_EQ(cache_.bytes(), 0);
 }
 
 TEST_F(PatternCacheTest, ForgetsFailures) {

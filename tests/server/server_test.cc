@@ -278,7 +278,7 @@ TEST_F(ServerTest, UnreadReplyKeepsItsQuota) {
 }
 
 TEST_F(ServerTest, CancelsThatRaceTheAnswerLeaveNothingBehind) {
-  options_.patterns.max_bytes = 0;
+  options_.patterns.max_idle_bytes = 0;
   Start();
   std::vector<std::jthread> clients;
   clients.reserve(4);

@@ -16,6 +16,16 @@
 
 namespace warpstring {
 
+class RegionTable;
+class Scheduler;
+
+// What it takes to decode a request that names shared memory.
+struct DecodeContext {
+  const RegionTable& regions;
+  Scheduler& scheduler;
+  Reservation& memory;  // The request's room in the queue, which grows by what is copied.
+};
+
 // A pattern set that a request needs, and the last stage that comes of it.
 struct PatternUse {
   PatternSource source;
@@ -24,11 +34,15 @@ struct PatternUse {
 
 // A validated request.
 struct Plan {
-  Input input;  // Points into the request, or into own_data.
+  Input input;  // Points into the request, own_data or shared memory.
   std::unique_ptr<const std::string> own_data;
   std::vector<StepPtr> steps;
   StagePtr last;  // Null where `patterns` makes it.
   std::optional<PatternUse> patterns;
+  // As in Job.
+  std::optional<absl::Span<char>> output;
+  bool input_pinned = false;
+  bool output_pinned = false;
 };
 
 // Holds one call's messages, and translates between them and the scheduler's terms.
@@ -40,7 +54,7 @@ class Codec {
   virtual google::protobuf::Message& request() = 0;
 
   // The request must have passed CheckAllKnown. The plan must not outlive the codec.
-  virtual absl::StatusOr<Plan> Decode() = 0;
+  virtual absl::StatusOr<Plan> Decode(const DecodeContext& context) = 0;
 
   // Takes a successful answer's columns. `patterns` is the set that the plan asked for, if any.
   virtual absl::Status Encode(Answer& answer, const PatternSet* patterns) = 0;

@@ -23,13 +23,13 @@ HashAlgorithm DecodeAlgorithm(v1::HashAlgorithm algorithm) {
 class HashCodec final : public TypedCodec<v1::HashRequest, v1::HashResponse> {
  protected:
   absl::StatusOr<Plan> DecodeRequest(const v1::HashRequest& request) override {
-    return PlanSteps(request.input(), request.steps(),
+    return PlanSteps(request.steps(),
                      MakeRowHash(DecodeAlgorithm(request.algorithm()), request.seed()));
   }
 
   absl::Status EncodeResult(Answer& answer, const PatternSet* /*patterns*/,
                             v1::HashResponse& response) override {
-    MoveColumn(answer.columns[kHashValues], response.mutable_values());
+    PutArray(answer, kHashValues, "values", response.mutable_values());
     return absl::OkStatus();
   }
 };
@@ -40,16 +40,16 @@ class HashWindowsCodec final : public TypedCodec<v1::HashWindowsRequest, v1::Has
     const uint64_t base = request.polynomial().base();
     const uint64_t modulus = request.polynomial().modulus();
     return PlanSteps(
-        request.input(), request.steps(),
+        request.steps(),
         MakePolynomialWindows(request.window_bytes(), base != 0 ? base : kDefaultPolynomialBase,
                               modulus != 0 ? modulus : kDefaultPolynomialModulus));
   }
 
   absl::Status EncodeResult(Answer& answer, const PatternSet* /*patterns*/,
                             v1::HashWindowsResponse& response) override {
-    MoveColumn(answer.columns[kWindowRowOffsets], response.mutable_row_offsets());
-    MoveColumn(answer.columns[kWindowPositions], response.mutable_positions());
-    MoveColumn(answer.columns[kWindowValues], response.mutable_values());
+    PutArray(answer, kWindowRowOffsets, "row_offsets", response.mutable_row_offsets());
+    PutArray(answer, kWindowPositions, "positions", response.mutable_positions());
+    PutArray(answer, kWindowValues, "values", response.mutable_values());
     return absl::OkStatus();
   }
 };

@@ -11,10 +11,11 @@
 namespace warpstring {
 namespace {
 
-absl::StatusOr<Input> DecodePacked(const v1::Packed& packed) {
-  if (packed.has_offsets()) return Input::FromOffsets(packed.data(), packed.offsets());
-  if (packed.has_row_bytes()) return Input::FromFixed(packed.data(), packed.row_bytes());
-  if (packed.lines()) return Input::FromLines(packed.data());
+absl::StatusOr<Input> DecodePacked(const v1::Packed& packed, std::string_view data,
+                                   std::string_view offsets) {
+  if (packed.has_offsets() || packed.has_shared_offsets()) return Input::FromOffsets(data, offsets);
+  if (packed.has_row_bytes()) return Input::FromFixed(data, packed.row_bytes());
+  if (packed.lines()) return Input::FromLines(data);
   return InvalidArgument("packed rows need offsets, row_bytes, or lines set to true",
                          {.reason = "MISSING_FIELD", .field = "input.packed"});
 }
@@ -33,14 +34,15 @@ RowsForm FormOf(const v1::Rows& rows) {
   return rows.blobs().empty() ? RowsForm::kTexts : RowsForm::kBlobs;
 }
 
-absl::StatusOr<Input> DecodeRows(const v1::Rows& rows) {
+absl::StatusOr<Input> DecodeRows(const v1::Rows& rows, std::string_view data,
+                                 std::string_view offsets) {
   const bool has_texts = !rows.texts().empty();
   const bool has_blobs = !rows.blobs().empty();
   if ((has_texts && has_blobs) || (rows.has_packed() && (has_texts || has_blobs))) {
     return InvalidArgument("set at most one of texts, blobs and packed",
                            {.reason = "CONFLICTING_FIELDS", .field = "input"});
   }
-  if (rows.has_packed()) return DecodePacked(rows.packed());
+  if (rows.has_packed()) return DecodePacked(rows.packed(), data, offsets);
   if (!has_texts && !has_blobs) return Input();
   const auto& strings = has_texts ? rows.texts() : rows.blobs();
   return Input::FromStrings({strings.data(), static_cast<size_t>(strings.size())});

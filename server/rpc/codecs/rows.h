@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "kernels/core/columns.h"
@@ -13,8 +14,9 @@ enum class RowsForm : uint8_t { kTexts, kBlobs, kPacked };
 
 RowsForm FormOf(const v1::Rows& rows);
 
-// A view of a request's `input`.
-absl::StatusOr<Input> DecodeRows(const v1::Rows& rows);
+// A view of a request's `input`. If it is packed, its buffers are `data` and `offsets`.
+absl::StatusOr<Input> DecodeRows(const v1::Rows& rows, std::string_view data,
+                                 std::string_view offsets);
 
 // `offsets` holds rows + 1 int32_t values. Texts fail on the first row that is not UTF-8.
 absl::Status EncodeRows(RowsForm form, Column data, Column offsets, v1::Rows& rows);

@@ -1,6 +1,7 @@
 #include "kernels/search/search.h"
 
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -31,14 +32,45 @@ Report DecodeReport(v1::Report report) {
   }
 }
 
+bool HasCounts(Report report) {
+  return report == Report::kRowCounts || report == Report::kPatternCounts;
+}
+
+bool HasPositions(Report report) {
+  return report == Report::kMatches || report == Report::kFirstPattern;
+}
+
+bool HasPatternIds(Report report) {
+  return report != Report::kRows && report != Report::kRowCounts;
+}
+
+// A client may change its output while we read it back, so each value must be read only once.
+template <typename T>
+std::span<const volatile T> Untrusted(absl::Span<const char> column) {
+  return {reinterpret_cast<const T*>(column.data()), column.size() / sizeof(T)};
+}
+
+int64_t SharedTotal(Report report, const std::vector<absl::Span<char>>& placed) {
+  if (!HasCounts(report)) return std::ssize(Untrusted<uint32_t>(placed[kSearchRows]));
+  uint64_t total = 0;
+  for (const uint64_t count : Untrusted<uint64_t>(placed[kSearchCounts])) total += count;
+  return static_cast<int64_t>(total);
+}
+
 // Labels count towards the reply's size: a request of a few bytes can name a set that has many.
-absl::Status EncodeLabels(const std::vector<std::string>& labels, ReplyQuota& quota,
-                          v1::SearchResponse& response) {
-  if (labels.empty()) return absl::OkStatus();
+absl::Status EncodeLabels(const std::vector<std::string>& labels, absl::Span<const char> ids,
+                          ReplyQuota& quota, v1::SearchResponse& response) {
   std::vector<bool> added(labels.size());
-  for (const uint32_t id : response.pattern_ids()) {
+  size_t missing = labels.size();
+  for (const uint32_t id : Untrusted<uint32_t>(ids)) {
+    if (missing == 0) break;
+    if (id >= labels.size()) {
+      return InvalidArgument("shared_output was changed while the call was writing to it",
+                             {.reason = "OUTPUT_CHANGED", .field = "shared_output"});
+    }
     if (added[id]) continue;
     added[id] = true;
+    --missing;
     WS_RETURN_IF_ERROR(quota.Take(std::ssize(labels[id])));
     (*response.mutable_labels())[id] = labels[id];
   }
@@ -48,10 +80,11 @@ absl::Status EncodeLabels(const std::vector<std::string>& labels, ReplyQuota& qu
 class SearchCodec final : public TypedCodec<v1::SearchRequest, v1::SearchResponse> {
  protected:
   absl::StatusOr<Plan> DecodeRequest(const v1::SearchRequest& request) override {
-    absl::StatusOr<Plan> plan = PlanSteps(request.input(), request.steps(), StagePtr());
+    absl::StatusOr<Plan> plan = PlanSteps(request.steps(), StagePtr());
     if (!plan.ok()) return plan;
+    report_ = DecodeReport(request.report());
     PatternUse& use = plan->patterns.emplace();
-    use.make_last = [report = DecodeReport(request.report())](const PatternSet& set) {
+    use.make_last = [report = report_](const PatternSet& set) {
       return MakeLiteralSearch(set.literals, report);
     };
     absl::StatusOr<PatternSource> source = DecodePatterns(request.patterns());
@@ -64,14 +97,30 @@ class SearchCodec final : public TypedCodec<v1::SearchRequest, v1::SearchRespons
                             v1::SearchResponse& response) override {
     response.set_set_id(patterns->id);
     response.set_row_count(answer.row_count);
-    response.set_total(SearchTotal(answer.columns));
-    MoveColumn(answer.columns[kSearchRows], response.mutable_rows());
-    MoveColumn(answer.columns[kSearchPatternIds], response.mutable_pattern_ids());
-    MoveColumn(answer.columns[kSearchStarts], response.mutable_starts());
-    MoveColumn(answer.columns[kSearchEnds], response.mutable_ends());
-    MoveColumn(answer.columns[kSearchCounts], response.mutable_counts());
-    return EncodeLabels(patterns->labels, *answer.quota, response);
+    const bool shared = has_shared_output();
+    response.set_total(shared ? SharedTotal(report_, answer.placed) : SearchTotal(answer.columns));
+    if (!patterns->labels.empty()) {
+      const absl::Span<const char> ids =
+          shared ? absl::MakeConstSpan(answer.placed[kSearchPatternIds])
+                 : absl::MakeConstSpan(answer.columns[kSearchPatternIds]);
+      WS_RETURN_IF_ERROR(EncodeLabels(patterns->labels, ids, *answer.quota, response));
+    }
+    if (report_ != Report::kPatternCounts) {
+      PutArray(answer, kSearchRows, "rows", response.mutable_rows());
+    }
+    if (HasPatternIds(report_)) {
+      PutArray(answer, kSearchPatternIds, "pattern_ids", response.mutable_pattern_ids());
+    }
+    if (HasPositions(report_)) {
+      PutArray(answer, kSearchStarts, "starts", response.mutable_starts());
+      PutArray(answer, kSearchEnds, "ends", response.mutable_ends());
+    }
+    if (HasCounts(report_)) PutArray(answer, kSearchCounts, "counts", response.mutable_counts());
+    return absl::OkStatus();
   }
+
+ private:
+  Report report_ = Report::kMatches;
 };
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include "kernels/bits/bits.h"
 #include "kernels/core/error.h"
 #include "kernels/transform/transform.h"
-#include "server/rpc/codecs/rows.h"
 
 namespace warpstring {
 namespace {
@@ -64,8 +63,7 @@ absl::Status AtStep(int64_t index, const absl::Status& error) {
 
 }  // namespace
 
-absl::StatusOr<Plan> PlanSteps(const v1::Rows& input,
-                               const google::protobuf::RepeatedPtrField<v1::Step>& steps,
+absl::StatusOr<Plan> PlanSteps(const google::protobuf::RepeatedPtrField<v1::Step>& steps,
                                absl::StatusOr<StagePtr> last) {
   if (!last.ok()) return last.status();
   if (steps.size() > kMaxSteps) {
@@ -73,9 +71,7 @@ absl::StatusOr<Plan> PlanSteps(const v1::Rows& input,
         absl::StrCat("the request has ", steps.size(), " steps, over the limit of ", kMaxSteps),
         {.reason = "TOO_MANY_STEPS", .field = "steps", .needed = steps.size()});
   }
-  const absl::StatusOr<Input> rows = DecodeRows(input);
-  if (!rows.ok()) return rows.status();
-  Plan plan{.input = *rows, .last = *std::move(last)};
+  Plan plan{.last = *std::move(last)};
   for (const v1::Step& step : steps) {
     absl::StatusOr<StepPtr> decoded = DecodeStep(step);
     if (!decoded.ok()) return AtStep(std::ssize(plan.steps), decoded.status());

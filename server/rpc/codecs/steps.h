@@ -3,15 +3,13 @@
 #include "absl/status/statusor.h"
 #include "google/protobuf/repeated_ptr_field.h"
 #include "server/rpc/codecs/codec.h"
-#include "warpstring/v1/rows.pb.h"
 #include "warpstring/v1/steps.pb.h"
 
 namespace warpstring {
 
-// Decodes what every request on rows has. A step's error has its index, and a field such as
+// Starts the plan of a request on rows. A step's error has its index, and a field such as
 // "steps.translate.table". If `last` is an error, so is the result.
-absl::StatusOr<Plan> PlanSteps(const v1::Rows& input,
-                               const google::protobuf::RepeatedPtrField<v1::Step>& steps,
+absl::StatusOr<Plan> PlanSteps(const google::protobuf::RepeatedPtrField<v1::Step>& steps,
                                absl::StatusOr<StagePtr> last);
 
 }  // namespace warpstring

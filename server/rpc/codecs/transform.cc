@@ -15,11 +15,16 @@ class TransformCodec final : public TypedCodec<v1::TransformRequest, v1::Transfo
  protected:
   absl::StatusOr<Plan> DecodeRequest(const v1::TransformRequest& request) override {
     form_ = FormOf(request.input());
-    return PlanSteps(request.input(), request.steps(), MakeRowsOutput());
+    return PlanSteps(request.steps(), MakeRowsOutput());
   }
 
   absl::Status EncodeResult(Answer& answer, const PatternSet* /*patterns*/,
                             v1::TransformResponse& response) override {
+    if (has_shared_output()) {
+      ShareArray(answer, kTransformData, "data");
+      ShareArray(answer, kTransformOffsets, "offsets");
+      return absl::OkStatus();
+    }
     return EncodeRows(form_, std::move(answer.columns[kTransformData]),
                       std::move(answer.columns[kTransformOffsets]), *response.mutable_output());
   }
