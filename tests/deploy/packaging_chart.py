@@ -55,7 +55,7 @@ class Release:
         self.objects = [found for found in yaml.safe_load_all(result.stdout) if found]
         self.deployment = self.get("Deployment")
         self.pod = self.deployment["spec"]["template"]
-        (self.container,) = self.pod["spec"]["containers"]
+        self.container, *self.sidecars = self.pod["spec"]["containers"]
 
     def get(self, kind: str, suffix: str = "") -> Any:
         """The first object of this kind whose name ends so."""

@@ -18,6 +18,18 @@ INLINE_TOKENS = {"auth.tokenSecret": "", "auth.tokens": [TOKEN]}
 MONITORED = {
     f"monitoring.{part}.enabled": True for part in ("serviceMonitor", "rules", "dashboard")
 }
+SIDECAR = {
+    "name": "indexer",
+    "image": "registry.example.com/indexer:1",
+    "volumeMounts": [{"name": "tokens", "mountPath": "/tokens"}],
+    "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+}
+SHARED_IN_POD = {"sharedMemory.enabled": True, "sidecars": [SIDECAR]}
+SHARED_ON_NODE = {
+    "sharedMemory.enabled": True,
+    "sharedMemory.hostPath": "/var/lib/warpstring",
+    "service.internalTrafficPolicy": "Local",
+}
 EVERYTHING = {
     **MONITORED,
     **INLINE_TOKENS,
@@ -41,6 +53,7 @@ SHAPES = {
 CASES = {
     **{f"{a}-{s}": ACCESS[a] | SHAPES[s] for a, s in itertools.product(ACCESS, SHAPES)},
     "everything": EVERYTHING,
+    "sidecar": SHARED_IN_POD,
     "balancer": {
         "service.type": "LoadBalancer",
         "service.port": 443,
@@ -122,6 +135,11 @@ REFUSED = [
     ({"server.extraArgs": ["--allow-unauthenticated"]}, "must not hold --allow-unauthenticated"),
     ({"server.extraArgs": ["--drain-seconds=99"]}, "must not hold --drain-seconds"),
     ({"server.extraEnv": [{"name": "WARPSTRING_LISTEN"}]}, "must not hold WARPSTRING_LISTEN"),
+    ({"sharedMemory.enabled": True}, "nobody could reach"),
+    ({"sharedMemory.hostPath": "/run/a"}, "needs sharedMemory.enabled"),
+    ({**SHARED_ON_NODE, "sharedMemory.hostPath": "/"}, "/sharedMemory/hostPath"),
+    ({"sidecars": [{**SIDECAR, "name": "server"}]}, "cannot be named server"),
+    ({"server.extraArgs": ["--shm-socket=/a"]}, "must not hold --shm-socket"),
     ({"replicaCount": 3}, "'replicaCount' not allowed"),
 ]
 
@@ -237,6 +255,34 @@ def test_the_pod_is_locked_down(default):
     assert default.pod["spec"]["automountServiceAccountToken"] is False
     assert default.pod["spec"]["enableServiceLinks"] is False
     assert "--allow-unauthenticated" not in default.container["args"]
+
+
+def test_clients_are_asked_to_reconnect(default):
+    assert "--max-connection-age-seconds=120" in default.container["args"]
+
+
+def test_sidecars_share_the_sockets_folder(default):
+    assert "shm" not in json.dumps(default.pod)
+    assert Release({"sidecars": [SIDECAR]}).sidecars == [SIDECAR]
+    release = Release(SHARED_IN_POD)
+    mount = {"name": "shm", "mountPath": "/run/warpstring"}
+    assert "--shm-socket=/run/warpstring/shm.sock" in release.container["args"]
+    assert mount in release.container["volumeMounts"]
+    assert release.sidecars == [{**SIDECAR, "volumeMounts": [*SIDECAR["volumeMounts"], mount]}]
+    assert {"name": "shm", "emptyDir": {}} in release.pod["spec"]["volumes"]
+
+
+def test_a_socket_on_the_node_has_one_replica_at_a_time():
+    key = "requiredDuringSchedulingIgnoredDuringExecution"
+    own = {"topologyKey": "rack"}
+    release = Release({**OPEN, **SHARED_ON_NODE, "affinity": {"podAntiAffinity": {key: [own]}}})
+    (volume,) = release.pod["spec"]["volumes"]
+    assert volume["hostPath"] == {"path": "/var/lib/warpstring", "type": "Directory"}
+    kept, added = release.pod["spec"]["affinity"]["podAntiAffinity"][key]
+    assert kept == own and added["topologyKey"] == "kubernetes.io/hostname"
+    assert added["labelSelector"] == release.deployment["spec"]["selector"]
+    assert release.deployment["spec"]["strategy"]["rollingUpdate"]["maxSurge"] == 0
+    assert release.get("Service", "warpstring")["spec"]["internalTrafficPolicy"] == "Local"
 
 
 def test_the_grace_period_outlasts_the_drain():

@@ -66,6 +66,19 @@ server:
   extraArgs: []
   extraEnv: []
 
+# Lets clients on the same node pass rows through memory. The socket is /run/warpstring/shm.sock.
+sharedMemory:
+  enabled: false
+  # If empty, only the sidecars reach the socket. Otherwise a folder on each node, which other pods
+  # mount. It must exist, be writable by the server's user, and serve no other release. A node then
+  # runs at most one replica. The baseline and restricted Pod Security levels forbid this.
+  hostPath: ""
+  # Who may connect: the server's user, its group too, or all who see the folder.
+  access: group
+
+# More containers for each pod. They call 127.0.0.1:50051, and get the socket's folder mounted.
+sidecars: []
+
 # The pod's grace period is `seconds` and five more.
 drain:
   # The longest time from SIGTERM to the exit.
@@ -73,7 +86,7 @@ drain:
   # The first part of it, in which calls are still accepted while endpoints and DNS catch up.
   delaySeconds: 5
 
-# By default the server may hold 4 GiB of requests, replies and compiled patterns.
+# By default the server may hold 5 GiB of requests, replies and compiled patterns.
 resources:
   requests:
     cpu: 2
@@ -99,6 +112,8 @@ probes:
 service:
   type: ClusterIP
   port: 50051
+  # Local sends each client to the replica on its own node, as sharedMemory.hostPath needs.
+  internalTrafficPolicy: Cluster
   annotations: {}
 
 # Admits only these NetworkPolicy peers. An empty list closes the port.

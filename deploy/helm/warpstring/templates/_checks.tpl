@@ -60,6 +60,20 @@
 {{- $problems = append $problems "drain.delaySeconds must be less than drain.seconds, of which it is a part" -}}
 {{- end -}}
 
+{{- with .Values.sharedMemory -}}
+{{- if and .hostPath (not .enabled) -}}
+{{- $problems = append $problems "sharedMemory.hostPath needs sharedMemory.enabled" -}}
+{{- end -}}
+{{- if and .enabled (not (or .hostPath $.Values.sidecars)) -}}
+{{- $problems = append $problems "nobody could reach the shared memory: add sidecars, or set sharedMemory.hostPath" -}}
+{{- end -}}
+{{- end -}}
+{{- range .Values.sidecars -}}
+{{- if eq .name "server" -}}
+{{- $problems = append $problems "a sidecar cannot be named server" -}}
+{{- end -}}
+{{- end -}}
+
 {{- /* The least and the most that the server takes, then any total that bounds it. */ -}}
 {{- $sizes := dict
   "max-device-bytes" (list "0" "1TiB")
@@ -69,7 +83,11 @@
   "max-response-bytes" (list "1B" "1GiB" "max-unsent-bytes")
   "max-queue-bytes" (list "4KiB" "1TiB")
   "max-unsent-bytes" (list "1B" "1TiB")
-  "pattern-cache-bytes" (list "0" "1TiB")
+  "pattern-cache-bytes" (list "0" "1TiB" "max-pattern-bytes")
+  "max-pattern-bytes" (list "1B" "1TiB")
+  "max-shared-request-bytes" (list "1B" "1GiB")
+  "max-shm-bytes" (list "1B" "1TiB")
+  "max-client-shm-bytes" (list "0" "1TiB" "max-shm-bytes")
 -}}
 {{- range $flag, $bounds := $sizes -}}
 {{- if hasKey $server.flags $flag -}}
@@ -96,7 +114,7 @@
 {{- end -}}
 {{- end -}}
 
-{{- $managed := list "listen" "metrics-listen" "backend" "log-format" "drain-seconds" "drain-delay-seconds" "max-connection-age-seconds" "token-file" "tls-cert" "tls-key" "tls-client-ca" "allow-unauthenticated" "patterns-dir" -}}
+{{- $managed := list "listen" "metrics-listen" "backend" "log-format" "drain-seconds" "drain-delay-seconds" "max-connection-age-seconds" "token-file" "tls-cert" "tls-key" "tls-client-ca" "allow-unauthenticated" "patterns-dir" "shm-socket" "shm-access" -}}
 {{- range $flag := concat $managed (keys $server.flags | sortAlpha) -}}
 {{- range $server.extraArgs -}}
 {{- if eq (splitList "=" . | first) (print "--" $flag) -}}

@@ -83,6 +83,19 @@ patterns:
 {{- end }}
 {{- end }}
 
+{{/* Replicas on one node would contend for the socket in sharedMemory.hostPath. */}}
+{{- define "warpstring.affinity" -}}
+{{- $affinity := deepCopy .Values.affinity -}}
+{{- if .Values.sharedMemory.hostPath -}}
+{{- $key := "requiredDuringSchedulingIgnoredDuringExecution" -}}
+{{- $apart := $affinity.podAntiAffinity | default dict -}}
+{{- $replicas := dict "matchLabels" (include "warpstring.selector" . | fromYaml) -}}
+{{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" $replicas -}}
+{{- $_ := set $affinity "podAntiAffinity" (set $apart $key (append (get $apart $key | default list) $term)) -}}
+{{- end -}}
+{{ toYaml $affinity }}
+{{- end }}
+
 {{- define "warpstring.args" -}}
 {{- $server := .Values.server -}}
 - "--listen={{ $server.host }}:50051"
@@ -107,6 +120,10 @@ patterns:
 {{- end }}
 {{- if include "warpstring.patternsConfigMap" . }}
 - --patterns-dir=/etc/warpstring/patterns
+{{- end }}
+{{- if .Values.sharedMemory.enabled }}
+- --shm-socket=/run/warpstring/shm.sock
+- --shm-access={{ .Values.sharedMemory.access }}
 {{- end }}
 {{- range $flag, $value := $server.flags }}
 {{- /* Helm reads numbers as floats, and would print a large one with an exponent. */}}

@@ -1,6 +1,8 @@
 {{- include "warpstring.checks" . -}}
 {{- $gpu := .Values.gpu -}}
 {{- $volumes := include "warpstring.volumes" . | fromYaml -}}
+{{- $shm := .Values.sharedMemory -}}
+{{- $shmMount := dict "name" "shm" "mountPath" "/run/warpstring" -}}
 {{- $resources := deepCopy .Values.resources -}}
 {{- $tolerations := .Values.tolerations -}}
 {{- if $gpu.enabled -}}
@@ -21,9 +23,15 @@ spec:
     {{- else }}
     type: RollingUpdate
     rollingUpdate:
+      {{- if $shm.hostPath }}
+      {{- /* A new pod cannot join an old one on its node. */}}
+      maxSurge: 0
+      maxUnavailable: 1
+      {{- else }}
       maxSurge: 1
       {{- /* With every GPU taken, a new pod can start only once an old one has gone. */}}
       maxUnavailable: {{ and $gpu.enabled (gt (int $fewest) 1) | ternary 1 0 }}
+      {{- end }}
     {{- end }}
   selector:
     matchLabels:
@@ -64,7 +72,7 @@ spec:
       tolerations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-      {{- with .Values.affinity }}
+      {{- with include "warpstring.affinity" . | fromYaml }}
       affinity:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -106,16 +114,36 @@ spec:
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-      {{- with $volumes }}
+          {{- if or $volumes $shm.enabled }}
           volumeMounts:
-            {{- range $name, $_ := . }}
+            {{- range $name, $_ := $volumes }}
             - name: {{ $name }}
               mountPath: /etc/warpstring/{{ $name }}
               readOnly: true
             {{- end }}
+            {{- if $shm.enabled }}
+            {{- list $shmMount | toYaml | nindent 12 }}
+            {{- end }}
+          {{- end }}
+        {{- range deepCopy .Values.sidecars }}
+        {{- if $shm.enabled }}
+        {{- $_ := set . "volumeMounts" (append (.volumeMounts | default list) $shmMount) }}
+        {{- end }}
+        {{- list . | toYaml | nindent 8 }}
+        {{- end }}
+      {{- if or $volumes $shm.enabled }}
       volumes:
-        {{- range $name, $source := . }}
+        {{- range $name, $source := $volumes }}
         - name: {{ $name }}
           {{- toYaml $source | nindent 10 }}
+        {{- end }}
+        {{- if $shm.hostPath }}
+        - name: shm
+          hostPath:
+            path: {{ quote $shm.hostPath }}
+            type: Directory
+        {{- else if $shm.enabled }}
+        - name: shm
+          emptyDir: {}
         {{- end }}
       {{- end }}

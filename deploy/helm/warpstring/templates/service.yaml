@@ -3,6 +3,7 @@ kind: Service
 {{ include "warpstring.metadata" (dict "root" . "annotations" .Values.service.annotations) }}
 spec:
   type: {{ .Values.service.type }}
+  internalTrafficPolicy: {{ .Values.service.internalTrafficPolicy }}
   selector:
     {{- include "warpstring.selector" . | nindent 4 }}
   ports:
