@@ -5,7 +5,7 @@ from collections import Counter
 
 import oracles
 import pytest
-from api import FORMS, Client, failure, make_rows, pb
+from api import FORMS, Client, failure, make_rows, pb, wait_for_metric
 
 _random = random.Random(1)
 ROWS = [bytes(_random.choices(b"abc", k=size)) for size in (40, 0, 1, 3000, 5, 2, 0, 17)]
@@ -123,3 +123,24 @@ def test_ids_are_the_same_on_a_replica_that_lacks_the_set(client, start_server):
         assert search(other, [], literals=["a"]).set_id == set_id
         detail = failure("NOT_FOUND", search, other, [], id=set_id)
     assert (detail.reason, detail.field) == ("UNKNOWN_SET_ID", "patterns.id")
+
+
+def test_sets_of_waiting_calls_are_bounded_and_stay_findable(start_server):
+    server = start_server(
+        "--max-pattern-bytes=1MB", "--pattern-cache-bytes=0", "--max-batch-delay-us=10000000"
+    )
+
+    def request(letter):
+        return pb.SearchRequest(patterns={"literals": [letter], "labels": [letter * 400_000]})
+
+    with Client(server.address) as client:
+        waiting = [client.stub.Search.future(request(letter)) for letter in "ab"]
+        wait_for_metric(server, 2, "queue_requests")
+        detail = failure("UNAVAILABLE", client.stub.Search, request("c"))
+        assert detail.reason == "PATTERNS_FULL" and "--max-pattern-bytes" in detail.message
+        waiting.append(client.stub.Search.future(request("a")))
+        wait_for_metric(server, 3, "queue_requests")
+        assert server.metrics().total("pattern_cache_hits_total") == 1
+        for call in waiting:
+            call.cancel()
+        wait_for_metric(server, 0, "pattern_cache_bytes")
