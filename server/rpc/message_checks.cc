@@ -35,7 +35,7 @@ absl::Status Within(const FieldDescriptor& field, int64_t index, const absl::Sta
 
 absl::Status CheckElement(const Message& message, const FieldDescriptor& field, int index) {
   const Reflection& reflection = *message.GetReflection();
-  if (field.message_type() != nullptr) {
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE) {
     return CheckAllKnown(field.is_repeated() ? reflection.GetRepeatedMessage(message, &field, index)
                                              : reflection.GetMessage(message, &field));
   }
@@ -92,7 +92,8 @@ absl::Status CheckAllKnown(const Message& request) {
   const Descriptor& type = *request.GetDescriptor();
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
-    if (field.message_type() == nullptr && field.enum_type() == nullptr) continue;
+    const FieldDescriptor::CppType kind = field.cpp_type();
+    if (kind != FieldDescriptor::CPPTYPE_MESSAGE && kind != FieldDescriptor::CPPTYPE_ENUM) continue;
     const int count = field.is_repeated() ? reflection.FieldSize(request, &field)
                                           : static_cast<int>(reflection.HasField(request, &field));
     for (int index = 0; index < count; ++index) {

@@ -83,7 +83,7 @@ class TypedCodec : public Codec {
 
   static google::protobuf::ArenaOptions ArenaSizes() {
     google::protobuf::ArenaOptions options;
-    options.start_block_size = size_t{1} << 10;
+    options.start_block_size = 1000;            // Within what malloc keeps at hand for each thread.
     options.max_block_size = size_t{64} << 10;  // Below the size at which malloc turns to mmap.
     return options;
   }
