@@ -97,6 +97,7 @@ absl::Status Call::Prepare() {
   absl::StatusOr<Plan> plan = codec_->Decode({service_.regions, service_.scheduler, memory_});
   if (!plan.ok()) return plan.status();
   plan_ = *std::move(plan);
+  if (plan_.own_data != nullptr) transport_.Grow(std::ssize(*plan_.own_data));
   return absl::OkStatus();
 }
 

@@ -31,6 +31,9 @@ class Transport {
   // Copies the response, to be sent if the call then ends well.
   virtual void SetResponse(const google::protobuf::Message& response) = 0;
 
+  // Decoding took this much memory beyond the request, as for a copy out of shared memory.
+  virtual void Grow(int64_t /*bytes*/) {}
+
   // The result needs more than the call's allowance. The call holds none of it, and does nothing
   // more until Resume, even if it is cancelled.
   virtual void Park() {}

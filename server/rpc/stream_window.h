@@ -36,6 +36,11 @@ class StreamWindow {
     return share;
   }
 
+  void Grow(Share& share, int64_t bytes) {
+    share.request_bytes += bytes;
+    bytes_ += bytes;
+  }
+
   void Leave(const Share& share, int64_t reply_bytes) {
     --messages_;
     bytes_ -= share.request_bytes + share.allowance;

@@ -145,6 +145,11 @@ class Streams::Stream final : public Reactor {
       SerializeAsField(envelope.operation, response).Swap(&reply);
     }
 
+    void Grow(int64_t bytes) override {
+      const Lock lock(stream.mutex_);
+      stream.window_.Grow(share, bytes);
+    }
+
     void Park() override { stream.Mark(*this, State::kParked); }
 
     void End(const absl::Status& status) override {
@@ -159,7 +164,7 @@ class Streams::Stream final : public Reactor {
     Stream& stream;
     const Envelope envelope;
     const Method* const method;  // Null only if the envelope is bad.
-    const StreamWindow::Share share;
+    StreamWindow::Share share;
     grpc::ByteBuffer request;
     grpc::ByteBuffer reply;
     int64_t reply_bytes = 0;

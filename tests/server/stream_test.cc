@@ -38,6 +38,15 @@ TEST(StreamWindowTest, BoundsMessagesAndBytes) {
   EXPECT_EQ(Fill(tight, 0), 1);
 }
 
+TEST(StreamWindowTest, CountsWhatAMessageGrowsBy) {
+  StreamWindow window(kPlenty, kPlenty);
+  StreamWindow::Share share = window.Enter(100);
+  window.Grow(share, StreamWindow::kMaxBytes);
+  EXPECT_FALSE(window.has_room());
+  window.Leave(share, 0);
+  EXPECT_EQ(Fill(window, 2 << 20), 11);
+}
+
 TEST(StreamWindowTest, AllowancesFollowTheReplies) {
   StreamWindow window(kPlenty, kPlenty);
   const StreamWindow::Share first = window.Enter(100);
