@@ -112,7 +112,7 @@ absl::StatusOr<Response> Dispatcher::Dispatch(Method& method, const Request& req
   };
   const bool is_shared = input.is_shared || input.has_shared_output;
   if (is_shared || (input.bytes < min_shared_bytes_ && input.bytes <= method.size.get())) {
-    const absl::Status status = send_whole();
+    absl::Status status = send_whole();
     if (status.ok()) return response;
     if (is_shared || !IsTooLarge(status) || BlamesPatterns(status)) return status;
   }
@@ -120,7 +120,7 @@ absl::StatusOr<Response> Dispatcher::Dispatch(Method& method, const Request& req
   const absl::StatusOr<RowSlice> rows = lines.has_value() ? *lines : SliceOf(request);
   if (!rows.ok()) {
     // The server has the last word, unless all that it sees is the size.
-    const absl::Status status = send_whole();
+    absl::Status status = send_whole();
     if (status.ok()) return response;
     return IsTooLarge(status) ? rows.status() : status;
   }
@@ -128,7 +128,7 @@ absl::StatusOr<Response> Dispatcher::Dispatch(Method& method, const Request& req
   if (own_set.has_value()) set = &*own_set;
   Request head;
   CopyHead(request, /*keep_patterns=*/set == nullptr, head);
-  const absl::Status status = Split(method, head, set, *rows, limit, *MakeJoin(response));
+  absl::Status status = Split(method, head, set, *rows, limit, *MakeJoin(response));
   if (!status.ok()) return status;
   return response;
 }

@@ -211,7 +211,7 @@ class TransformJoin final : public TypedJoin<v1::TransformResponse> {
     const PackedRows packed(reply);
     if (!packed.IsSound()) return Mismatch();
     const int64_t rows = packed.rows();
-    const absl::Status status = Charge(std::ssize(packed.Bytes(0, rows)) + (rows * kRowBytes));
+    absl::Status status = Charge(std::ssize(packed.Bytes(0, rows)) + (rows * kRowBytes));
     if (!status.ok()) return status;
     if (wants_strings) {
       Strings& strings = StringsOf(whole_, form);
@@ -365,7 +365,7 @@ class MultiplyJoin final : public TypedJoin<v1::MultiplyResponse> {
   absl::StatusOr<int64_t> AddResult(const PieceReply& reply) override {
     const auto& field = static_cast<const v1::MultiplyResponse&>(reply.message).products();
     const absl::Span<const int32_t> products(field.data(), field.size());
-    const absl::Status status = Charge(static_cast<int64_t>(products.size() * sizeof(int32_t)));
+    absl::Status status = Charge(static_cast<int64_t>(products.size() * sizeof(int32_t)));
     if (!status.ok()) return status;
     Append(products, *whole_.mutable_products());
     return std::ssize(products);

@@ -49,7 +49,7 @@ absl::Status SetSender::Call(Transport::Request request, Transport::Message& res
 
   // The patterns and the rows may each fit by themselves.
   v1::SearchResponse introduced;
-  const absl::Status alone = CallInFull({.method = request.method}, introduced);
+  absl::Status alone = CallInFull({.method = request.method}, introduced);
   if (!alone.ok()) return IsRequestTooLarge(alone) ? BlamePatterns(alone) : alone;
   v1::SearchRequest by_id;
   by_id.mutable_patterns()->set_id(introduced.set_id());
@@ -62,7 +62,7 @@ absl::Status SetSender::Introduce() const {
   if (set_ == nullptr || set_->HasId()) return absl::OkStatus();
   const std::string method = MethodPath("Search");
   v1::SearchResponse response;
-  const absl::Status status = CallInFull({.method = method}, response);
+  absl::Status status = CallInFull({.method = method}, response);
   return IsRequestTooLarge(status) ? BlamePatterns(status) : status;
 }
 
