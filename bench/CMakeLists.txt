@@ -1,10 +1,30 @@
-add_executable(grpc-bench grpc_bench.cc)
-target_link_libraries(grpc-bench PRIVATE
-  warpstring_options warpstring_client nlohmann_json::nlohmann_json)
+add_library(warpstring_bench_cases STATIC cases.cc)
+target_link_libraries(warpstring_bench_cases PUBLIC warpstring_backend nlohmann_json::nlohmann_json)
+
+add_executable(scheduler-bench scheduler_bench.cc)
+target_link_libraries(scheduler-bench PRIVATE warpstring_bench_cases warpstring_scheduler)
 
 if(WARPSTRING_HAS_CUDA)
-  add_executable(kernel-bench kernel_bench.cc)
-  target_link_libraries(kernel-bench PRIVATE warpstring_backend nlohmann_json::nlohmann_json)
+  add_executable(kernel-bench kernel_bench.cc timed_gpu.cc)
+  target_link_libraries(kernel-bench PRIVATE warpstring_bench_cases)
+endif()
+
+add_executable(hash-peer hash_peer.cc)
+target_link_libraries(hash-peer PRIVATE warpstring_options Threads::Threads)
+
+# add_hash_loops(NAME FLAG...) gives the peer bench::NAME, compiled with these flags.
+function(add_hash_loops name)
+  add_library(hash_loops_${name} OBJECT hash_loops.cc)
+  target_link_libraries(hash_loops_${name} PRIVATE warpstring_options)
+  target_include_directories(hash_loops_${name} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+  target_compile_definitions(hash_loops_${name} PRIVATE WARPSTRING_LOOPS=${name})
+  target_compile_options(hash_loops_${name} PRIVATE ${ARGN})
+  target_link_libraries(hash-peer PRIVATE hash_loops_${name})
+endfunction()
+add_hash_loops(kBaselineLoops)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_hash_loops(kAvx2Loops -mavx2)
+  add_hash_loops(kAvx512Loops -mavx512f)
 endif()
 
 add_executable(empty-service empty_service.cc)

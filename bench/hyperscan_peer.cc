@@ -1,7 +1,9 @@
-// Hyperscan on all cores, as the peer for literal search. Prints one JSON object.
+// Hyperscan on all cores, as the peer for literal search. Prints one JSON object for the text as
+// lines, and one for it as rows of a fixed size.
 //
-// The timed runs give it every advantage: they only count occurrences, in large blocks, with no
-// regard for rows. One more run picks the leftmost-longest matches, to check our answers.
+// The timed runs give it every advantage: they only count occurrences, in large blocks with no
+// regard for rows, or a row at a time if that is faster. One more run for each layout picks the
+// leftmost-longest matches, to check our answers.
 
 #include <hs/hs.h>
 
@@ -53,11 +55,16 @@ void Scan(const Database& database, const Scratch& scratch, std::string_view blo
   }
 }
 
+// Rows have `row_bytes`, or are lines if that is 0. No word holds a line ending.
 void DigestLeftmostLongest(const Database& database, const Scratch& scratch, std::string_view block,
-                           const std::vector<std::string>& words, MatchDigest& digest) {
+                           size_t row_bytes, const std::vector<std::string>& words,
+                           MatchDigest& digest) {
   std::vector<std::tuple<size_t, int64_t, unsigned>> found;  // Start, minus the size, and id.
   Scan(database, scratch, block, [&](unsigned id, size_t end) {
-    found.emplace_back(end - words[id].size(), -std::ssize(words[id]), id);
+    const size_t start = end - words[id].size();
+    if (row_bytes == 0 || start / row_bytes == (end - 1) / row_bytes) {
+      found.emplace_back(start, -std::ssize(words[id]), id);
+    }
   });
   std::ranges::sort(found);
   std::vector<size_t> ids;
@@ -67,15 +74,14 @@ void DigestLeftmostLongest(const Database& database, const Scratch& scratch, std
     if (start < free_from) continue;
     free_from = start - minus_size;
     ids.push_back(id);
-    starts.push_back(start - (block.rfind('\n', start) + 1));
+    starts.push_back(row_bytes == 0 ? start - (block.rfind('\n', start) + 1) : start % row_bytes);
   }
   digest.Add(ids, starts);
 }
 
-void Run(const std::string& text_path, const std::string& words_path) {
+void Run(const std::string& text_path, const std::string& words_path, size_t fixed_bytes) {
   const std::string text = ReadFile(text_path);
   const std::vector<std::string> words = ReadLines(words_path);
-  const std::vector<std::string_view> blocks = CutAtLines(text, 256 << 10);
   const Database database = Compile(words);
   const unsigned threads = std::thread::hardware_concurrency();
   std::vector<Scratch> scratches;
@@ -86,32 +92,42 @@ void Run(const std::string& text_path, const std::string& words_path) {
     scratches.emplace_back(scratch, hs_free_scratch);
   }
 
-  std::vector<uint64_t> counts(blocks.size());
-  const double rate = MedianRate(text.size(), 7, [&] {
-    return TimeInParallel(threads, blocks.size(), [&](unsigned thread, size_t block) {
+  double rate = 0;
+  for (const size_t row_bytes : {size_t{0}, fixed_bytes}) {
+    const std::vector<std::string_view> blocks = CutAtRows(text, row_bytes, kPeerBlockBytes);
+    std::vector<uint64_t> counts(blocks.size());
+    const auto count_block = [&](unsigned thread, size_t block) {
+      const size_t step = row_bytes == 0 ? blocks[block].size() : row_bytes;
       uint64_t count = 0;
-      Scan(database, scratches[thread], blocks[block], [&](unsigned, size_t) { ++count; });
+      for (size_t at = 0; at < blocks[block].size(); at += step) {
+        Scan(database, scratches[thread], blocks[block].substr(at, step),
+             [&](unsigned, size_t) { ++count; });
+      }
       counts[block] = count;
+    };
+    rate = std::max(rate, MedianRate(text.size(), 3, [&] {
+                      return TimeInParallel(threads, blocks.size(), count_block);
+                    }));
+    MatchDigest digest;
+    TimeInParallel(threads, blocks.size(), [&](unsigned thread, size_t block) {
+      DigestLeftmostLongest(database, scratches[thread], blocks[block], row_bytes, words, digest);
     });
-  });
-  MatchDigest digest;
-  TimeInParallel(threads, blocks.size(), [&](unsigned thread, size_t block) {
-    DigestLeftmostLongest(database, scratches[thread], blocks[block], words, digest);
-  });
-  std::cout << R"({"rate": )" << rate << R"(, "threads": )" << threads << R"(, "version": ")"
-            << hs_version() << R"(", "digest": ")" << digest.ToString() << "\"}\n";
+    std::cout << R"({"row_bytes": )" << row_bytes << R"(, "rate": )" << rate << R"(, "threads": )"
+              << threads << R"(, "version": ")" << hs_version() << R"(", "digest": ")"
+              << digest.ToString() << "\"}\n";
+  }
 }
 
 }  // namespace
 }  // namespace warpstring::bench
 
 int main(int argc, char** argv) {
-  if (argc != 3) {
-    std::cout << "usage: hyperscan-peer TEXT WORDS\n";
+  if (argc != 4) {
+    std::cout << "usage: hyperscan-peer TEXT WORDS ROW_BYTES\n";
     return argc == 2 && std::string_view(argv[1]) == "--help" ? 0 : 2;
   }
   try {
-    warpstring::bench::Run(argv[1], argv[2]);
+    warpstring::bench::Run(argv[1], argv[2], std::stoul(argv[3]));
   } catch (const std::exception& error) {
     std::cerr << "hyperscan-peer: " << error.what() << '\n';
     return 1;

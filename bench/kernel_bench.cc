@@ -1,222 +1,189 @@
-// Kernel rates, one JSON object a line.
+// Kernel rates, for the cases of bench/cases.h. The work "limits" gives the rates of copies.
 //
-// The rows are uploaded once. Each run is then timed between two CUDA events, which take in every
-// launch and every wait of the operation, but not the download. The last run's result is compared
-// with the CPU back end's.
+// The rows are uploaded once. A first run is compared with the CPU's result. Each later run is
+// timed between two CUDA events, which take in every launch and every wait of the operation, and
+// leaves its result on the device.
 
-#include <cuda_runtime_api.h>
-
-#include <iostream>
-#include <memory>
+#include <future>
 #include <nlohmann/json.hpp>
-#include <numeric>
+#include <optional>
 
+#include "bench/cases.h"
+#include "bench/timed_gpu.h"
 #include "bench/workload.h"
-#include "kernels/bits/bits.h"
-#include "kernels/device/cuda_status.h"
-#include "kernels/hash/hash.h"
 #include "kernels/pipeline/device_batch.h"
 #include "kernels/pipeline/split_lines.h"
 #include "kernels/pipeline/stage.h"
-#include "kernels/search/search.h"
 #include "kernels/transform/transform.h"
-#include "server/backend/cuda_lane.h"
 
 namespace warpstring::bench {
 namespace {
 
 constexpr int kRuns = 7;
-// Enough for every run of one operation to have buffers of its own.
-constexpr int64_t kStandingBytes = int64_t{16} << 30;
+constexpr int64_t kMaxResultBytes = int64_t{4} << 30;
 
-void Check(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(std::string(status.message()));
-}
+// Lets one batch run many times: each run gets the buffers of the one before, and may skip its
+// download.
+class RepeatingStream final : public DeviceStream {
+ public:
+  explicit RepeatingStream(TimedGpu& gpu) : gpu_(gpu), stream_(gpu.stream()) {}
+  ~RepeatingStream() override {
+    stream_.Wait().IgnoreError();
+    gpu_.EndBatch();
+  }
 
-template <typename T>
-T Take(absl::StatusOr<T> result) {
-  Check(result.status());
-  return *std::move(result);
-}
+  // What has been allocated so far is never handed out again.
+  void KeepBuffers() { buffers_.clear(); }
 
-void Print(const nlohmann::json& line) { std::cout << line << '\n' << std::flush; }
+  // Times `run`, which must pass the last two milestones. Downloads pass over a piece that is not
+  // live, so `unwanted`, if there is one, is made so when the kernels have been queued.
+  template <typename Run>
+  double Seconds(Workspace& workspace, Piece* unwanted, const Run& run) {
+    next_buffer_ = 0;
+    unwanted_ = unwanted;
+    workspace.Mark(Milestone::kStart);
+    workspace.Wait();
+    workspace.Mark(Milestone::kUploaded);
+    run();
+    Check(workspace.status());
+    return gpu_.ComputeSeconds();
+  }
 
-struct Work {
-  std::string name;
-  StepPtr step;  // One of these two is set.
-  StagePtr stage;
+  absl::StatusOr<void*> Allocate(size_t bytes) override {
+    if (next_buffer_ == buffers_.size()) buffers_.emplace_back();
+    absl::Span<char>& buffer = buffers_[next_buffer_++];
+    if (buffer.data() == nullptr || buffer.size() < bytes) {
+      absl::StatusOr<void*> fresh = stream_.Allocate(bytes);
+      if (!fresh.ok()) return fresh;
+      buffer = {static_cast<char*>(*fresh), bytes};
+    }
+    return buffer.data();
+  }
+
+  absl::Status MarkAsync(Milestone milestone) override {
+    if (milestone == Milestone::kComputed && unwanted_ != nullptr) {
+      unwanted_->outcome.fallback_reason = "only timed";
+    }
+    return stream_.MarkAsync(milestone);
+  }
+
+  void* handle() override { return stream_.handle(); }
+  absl::Span<char> staging() override { return stream_.staging(); }
+  absl::Span<char> mapped() override { return stream_.mapped(); }
+  absl::StatusOr<const void*> Resident(const std::shared_ptr<const DeviceTable>& table) override {
+    return stream_.Resident(table);
+  }
+  absl::Status CopyToDeviceAsync(void* device, const void* pinned, size_t bytes) override {
+    return stream_.CopyToDeviceAsync(device, pinned, bytes);
+  }
+  absl::Status CopyToHostAsync(void* pinned, const void* device, size_t bytes) override {
+    return stream_.CopyToHostAsync(pinned, device, bytes);
+  }
+  absl::Status FillAsync(void* device, uint8_t value, size_t bytes) override {
+    return stream_.FillAsync(device, value, bytes);
+  }
+  absl::Status Wait() override { return stream_.Wait(); }
+
+ private:
+  TimedGpu& gpu_;
+  DeviceStream& stream_;
+  std::vector<absl::Span<char>> buffers_;
+  size_t next_buffer_ = 0;
+  Piece* unwanted_ = nullptr;
 };
 
 Columns RunOnCpu(const Operation& operation, const Input& input) {
-  Budget replies(kMaxBufferBytes);
-  ReplyQuota quota(kMaxBufferBytes, replies);
-  std::vector<Piece> pieces;
-  for (const Input& part : input.Cut(1 << 20)) pieces.push_back({.input = part, .quota = &quota});
+  Budget replies(kMaxResultBytes);
+  ReplyQuota quota(kMaxResultBytes, replies);
+  const std::vector<Input> parts = input.Cut(1 << 20);
+  std::vector<Piece> pieces(parts.size());
   TimeInParallel(std::thread::hardware_concurrency(), pieces.size(),
-                 [&](unsigned /*thread*/, size_t piece) { operation.RunCpu(pieces[piece]); });
+                 [&](unsigned /*thread*/, size_t index) {
+                   pieces[index].input = parts[index];
+                   pieces[index].quota = &quota;
+                   operation.RunCpu(pieces[index]);
+                 });
   for (const Piece& piece : pieces) Check(piece.outcome.status);
   return operation.Merge(absl::MakeSpan(pieces));
 }
 
-class Bench {
- public:
-  Bench()
-      : memory_(Take(DeviceMemory::Create(0, 2 * kStandingBytes))),
-        lane_(Take(CudaLane::Create(
-            {.streams = 1, .batch_bytes = kStandingBytes, .max_device_bytes = 2 * kStandingBytes},
-            *memory_, tables_))) {}
-
-  void MeasureCopyAndSplit(const std::string& text) {
-    Workspace workspace(*lane_);
-    const int64_t bytes = std::ssize(text);
-    auto* from = workspace.Allocate<uint8_t>(bytes);
-    auto* to = workspace.Allocate<uint8_t>(bytes);
-    workspace.UploadTo(from, text.data(), bytes);
-    auto* stream = static_cast<cudaStream_t>(workspace.StreamForLaunch());
-    const auto copy = [&] {
-      Check(CudaStatus(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream),
-                       "copying"));
-      End(workspace);
-    };
-    const auto split = [&] {
-      SplitLines(from, {0, static_cast<int32_t>(bytes)}, workspace);
-      End(workspace);
-    };
-    cudaDeviceProp device = {};
-    Check(CudaStatus(cudaGetDeviceProperties(&device, 0), "describing the GPU"));
-    Print({{"work", "copy"},
-           {"device", device.name},
-           {"bytes", bytes},
-           {"rate", Rate(bytes, workspace, copy)}});
-    Print({{"work", "find lines"}, {"bytes", bytes}, {"rate", Rate(bytes, workspace, split)}});
-    lane_->EndBatch();
-  }
-
-  void Measure(const Work& work, const std::string& layout, const Input& input) {
-    Budget replies(kMaxBufferBytes);
-    ReplyQuota quota(kMaxBufferBytes, replies);
-    Piece piece = {.input = input, .quota = &quota};
-    Piece* const pieces[] = {&piece};
-    Workspace workspace(*lane_);
-    const DeviceBatch uploaded(pieces, workspace);
-    const StagePtr stage = work.stage ? work.stage : MakeRowsOutput();
-    int runs_left = kRuns + 1;
-    const double rate = Rate(input.bytes(), workspace, [&] {
-      piece.outcome.row_count = uploaded.rows().count;
-      piece.outcome.columns.resize(stage->layout().size());
-      DeviceBatch batch = uploaded;  // Without the indexes that earlier runs built.
-      if (work.step) work.step->RunCuda(batch);
-      // Only the last run of a step pays for a download.
-      if (--runs_left == 0 || work.stage) {
-        stage->RunCuda(batch);
-      } else {
-        End(workspace);
-      }
-      if (runs_left > 0) piece.Reset();
-    });
-    lane_->EndBatch();
-
-    const Columns& columns = piece.outcome.columns;
-    const auto operation = MakePipeline(std::vector<StepPtr>(work.step ? 1 : 0, work.step), stage);
-    if (columns != RunOnCpu(*operation, input)) {
-      throw std::runtime_error(work.name + " on " + layout + " differs from the CPU's result");
-    }
-    nlohmann::json line = {
-        {"work", work.name}, {"layout", layout}, {"bytes", input.bytes()}, {"rate", rate}};
-    if (work.name.starts_with("search")) {
-      MatchDigest digest;
-      digest.Add(Values<uint32_t>(columns[kSearchPatternIds]),
-                 Values<uint32_t>(columns[kSearchStarts]));
-      line["digest"] = digest.ToString();
-    }
-    Print(line);
-  }
-
- private:
-  static void End(Workspace& workspace) {
-    workspace.Mark(Milestone::kComputed);
-    workspace.Mark(Milestone::kDownloaded);
-    workspace.Wait();
-  }
-
-  // `run` passes the last two milestones.
-  template <typename Run>
-  double Rate(int64_t bytes, Workspace& workspace, const Run& run) {
-    return MedianRate(bytes, kRuns, [&] {
-      workspace.Mark(Milestone::kStart);
+double FindLinesRate(TimedGpu& gpu, const std::string& text) {
+  RepeatingStream stream(gpu);
+  Workspace workspace(stream);
+  auto* data = workspace.Allocate<uint8_t>(std::ssize(text));
+  workspace.UploadTo(data, text.data(), std::ssize(text));
+  stream.KeepBuffers();
+  return MedianRate(text.size(), kRuns, [&] {
+    return stream.Seconds(workspace, nullptr, [&] {
+      SplitLines(data, {0, static_cast<int32_t>(text.size())}, workspace);
+      workspace.Mark(Milestone::kComputed);
+      workspace.Mark(Milestone::kDownloaded);
       workspace.Wait();
-      workspace.Mark(Milestone::kUploaded);
-      run();
-      Check(workspace.status());
-      StageTimes times;
-      Check(lane_->ReadTimes(times));
-      return absl::ToDoubleSeconds(times.compute);
     });
-  }
-
-  std::unique_ptr<DeviceMemory> memory_;
-  TableCache tables_;
-  std::unique_ptr<CudaLane> lane_;
-};
-
-std::vector<Work> AllWork(const std::string& patterns_folder) {
-  std::string table(256, 0);
-  std::iota(table.rbegin(), table.rend(), 0);
-  std::vector<Work> work = {
-      {"add_bytes", MakeAddBytes(1)},
-      {"translate", Take(MakeTranslate(table))},
-      {"upper", MakeAsciiUpper()},
-      {"shift_bits", MakeShiftBits(13)},
-      {"rotate_bits", MakeRotateBits(13)},
-      // The shortest line has one byte, and a move costs the same whatever its count.
-      {"move_bits", Take(MakeMoveBits(3, 5, -3))},
-      {"encode", MakeHexEncode()},
-      {"hash xxh3", nullptr, Take(MakeRowHash(HashAlgorithm::kXxh3, 0))},
-      {"hash murmur3", nullptr, Take(MakeRowHash(HashAlgorithm::kMurmur3, 0))}};
-  for (const std::string name : {"words-100", "words-10k", "words-100k"}) {
-    const auto words =
-        ReadLines(std::string(patterns_folder).append("/").append(name).append(".txt"));
-    const std::vector<std::string_view> literals(words.begin(), words.end());
-    const auto set = Take(CompileLiterals(literals, MatchKind::kLeftmostLongest));
-    work.push_back({"search " + name, nullptr, MakeLiteralSearch(set, Report::kMatches)});
-  }
-  return work;
+  });
 }
 
-// `only` picks the measurements whose "work/layout" holds one of its words.
-void Run(const std::string& text_path, const std::string& patterns_folder,
-         const std::vector<std::string>& only) {
-  const std::string text = ReadFile(text_path);
-  const Columns lines = HostRows(Input::FromLines(text)).TakeColumns();
-  const std::pair<std::string, Input> layouts[] = {
-      {"1 KiB rows", Take(Input::FromFixed({text.data(), text.size() / 1024 * 1024}, 1024))},
-      {"lines", Take(Input::FromOffsets(lines[kTransformData], lines[kTransformOffsets]))}};
-  Bench bench;
-  bench.MeasureCopyAndSplit(text);
-  for (const Work& work : AllWork(patterns_folder)) {
-    for (const auto& [layout, input] : layouts) {
-      const std::string name = work.name + "/" + layout;
-      const auto picks = [&](const std::string& word) {
-        return name.find(word) != std::string::npos;
-      };
-      if (only.empty() || std::ranges::any_of(only, picks)) bench.Measure(work, layout, input);
-    }
+Json MeasureLimits(TimedGpu& gpu, const std::string& text) {
+  return {{"device", gpu.name()},
+          {"device_copy", gpu.DeviceCopyRate(std::ssize(text))},
+          {"pinned_copy", gpu.PinnedCopyRate(std::ssize(text))},
+          {"find_lines", FindLinesRate(gpu, text)}};
+}
+
+Json MeasureWork(TimedGpu& gpu, const Work& work, const Input& input, bool is_search) {
+  std::future<Columns> expected =
+      std::async(std::launch::async, [&] { return RunOnCpu(*work.MakeOperation(), input); });
+  Budget replies(kMaxResultBytes);
+  ReplyQuota quota(kMaxResultBytes, replies);
+  Piece piece = {.input = input, .quota = &quota};
+  Piece* const pieces[] = {&piece};
+  RepeatingStream stream(gpu);
+  Workspace workspace(stream);
+  const DeviceBatch uploaded(pieces, workspace);
+  stream.KeepBuffers();
+  const auto run = [&](bool download) {
+    piece.Reset();
+    piece.outcome.row_count = uploaded.rows().count;
+    piece.outcome.columns.resize(work.stage->layout().size());
+    DeviceBatch batch = uploaded;  // Without the indexes that earlier runs built.
+    const double seconds = stream.Seconds(workspace, download ? nullptr : &piece, [&] {
+      if (work.step) work.step->RunCuda(batch);
+      work.stage->RunCuda(batch);
+    });
+    Check(piece.outcome.status);
+    return seconds;
+  };
+
+  run(/*download=*/true);
+  if (!piece.live()) throw std::runtime_error("the GPU handed the rows to the CPU");
+  const Columns& columns = piece.outcome.columns;
+  if (columns != expected.get()) throw std::runtime_error("the result differs from the CPU's");
+  // A step's kernel does not write the offsets that come back with its rows.
+  Json reply = {
+      {"bytes", uploaded.rows().bytes},
+      {"output_bytes", work.step ? std::ssize(columns[kTransformData]) : BytesOf(columns)}};
+  if (is_search) {
+    MatchDigest digest;
+    digest.Add(Values<uint32_t>(columns[kSearchPatternIds]),
+               Values<uint32_t>(columns[kSearchStarts]));
+    reply["digest"] = digest.ToString();
   }
+  reply["rate"] = MedianRate(uploaded.rows().bytes, kRuns, [&] { return run(/*download=*/false); });
+  return reply;
 }
 
 }  // namespace
 }  // namespace warpstring::bench
 
 int main(int argc, char** argv) {
-  if (argc < 3) {
-    std::cout << "usage: kernel-bench TEXT PATTERNS_FOLDER [PART_OF_A_NAME]...\n";
-    return argc == 2 && std::string_view(argv[1]) == "--help" ? 0 : 2;
-  }
-  try {
-    warpstring::bench::Run(argv[1], argv[2], {argv + 3, argv + argc});
-  } catch (const std::exception& error) {
-    std::cerr << "kernel-bench: " << error.what() << '\n';
-    return 1;
-  }
-  return 0;
+  namespace bench = warpstring::bench;
+  bench::Materials materials;
+  std::optional<bench::TimedGpu> gpu;
+  return bench::ServeCases("kernel-bench", argc, argv, [&](const bench::Json& request) {
+    if (!gpu) gpu.emplace();
+    if (request.at("work") == "limits")
+      return bench::MeasureLimits(*gpu, materials.TextOf(request));
+    return bench::MeasureWork(*gpu, materials.WorkOf(request), materials.InputOf(request),
+                              request.at("work") == "search");
+  });
 }

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <stdexcept>
@@ -18,11 +19,11 @@
 namespace warpstring::bench {
 
 inline std::string ReadFile(const std::string& path) {
-  const std::ifstream file(path, std::ios::binary);
-  if (!file.is_open()) throw std::runtime_error("cannot read " + path);
-  std::ostringstream content;
-  content << file.rdbuf();
-  return std::move(content).str();
+  std::string content(std::filesystem::file_size(path), '\0');
+  if (!std::ifstream(path, std::ios::binary).read(content.data(), std::ssize(content))) {
+    throw std::runtime_error("cannot read " + path);
+  }
+  return content;
 }
 
 inline std::vector<std::string> ReadLines(const std::string& path) {
@@ -40,6 +41,20 @@ inline std::vector<std::string_view> CutAtLines(std::string_view text, size_t by
     parts.push_back(text.substr(0, size));
     text.remove_prefix(size);
   }
+  return parts;
+}
+
+// The peers' share of work for one thread at a time: whole rows, that fit in a core's cache.
+inline constexpr size_t kPeerBlockBytes = 256 << 10;
+
+// Whole rows of `row_bytes`, or whole lines if that is 0, about `bytes` at a time.
+inline std::vector<std::string_view> CutAtRows(std::string_view text, size_t row_bytes,
+                                               size_t bytes) {
+  if (row_bytes == 0) return CutAtLines(text, bytes);
+  if (text.size() % row_bytes != 0) throw std::runtime_error("the text ends within a row");
+  const size_t step = std::max(bytes / row_bytes, size_t{1}) * row_bytes;
+  std::vector<std::string_view> parts;
+  for (size_t at = 0; at < text.size(); at += step) parts.push_back(text.substr(at, step));
   return parts;
 }
 

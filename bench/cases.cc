@@ -1,0 +1,115 @@
+#include "bench/cases.h"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "bench/workload.h"
+#include "kernels/bits/bits.h"
+#include "kernels/hash/hash.h"
+#include "kernels/transform/transform.h"
+
+namespace warpstring::bench {
+namespace {
+
+// Short enough that 8-byte rows have several.
+constexpr int32_t kWindowBytes = 5;
+
+StepPtr MakeStep(const std::string& name) {
+  if (name == "add_bytes") return MakeAddBytes(1);
+  if (name == "upper") return MakeAsciiUpper();
+  if (name == "encode") return MakeHexEncode();
+  if (name == "decode") return MakeHexDecode(/*keep_invalid=*/false);
+  if (name == "shift_bits") return MakeShiftBits(13);
+  if (name == "rotate_bits") return MakeRotateBits(13);
+  // The shortest line has one byte, and a move costs the same whatever its count.
+  if (name == "move_bits") return Take(MakeMoveBits(3, 5, -3));
+  if (name == "translate") {
+    std::string table(256, 0);
+    std::iota(table.rbegin(), table.rend(), 0);
+    return Take(MakeTranslate(table));
+  }
+  throw std::runtime_error("unknown work " + name);
+}
+
+// One row of half of the bytes, between two quarters of 1 KiB rows.
+Column HalfInOneRow(int32_t bytes) {
+  Column offsets;
+  for (int32_t at = 0; at < bytes; at += 1024) {
+    if (at <= bytes / 4 || at >= bytes - bytes / 4) AppendValue(offsets, at);
+  }
+  AppendValue(offsets, bytes);
+  return offsets;
+}
+
+}  // namespace
+
+std::shared_ptr<const Operation> Work::MakeOperation() const {
+  return MakePipeline(std::vector<StepPtr>(step ? 1 : 0, step), stage);
+}
+
+std::shared_ptr<const LiteralSet> CompileWords(const std::vector<std::string>& words) {
+  const std::vector<std::string_view> literals(words.begin(), words.end());
+  return Take(CompileLiterals(literals, MatchKind::kLeftmostLongest));
+}
+
+Work Materials::WorkOf(const Json& request) {
+  const std::string name = request.at("work");
+  if (name == "xxh3") return {.stage = Take(MakeRowHash(HashAlgorithm::kXxh3, 0))};
+  if (name == "xxh64") return {.stage = Take(MakeRowHash(HashAlgorithm::kXxh64, 0))};
+  if (name == "murmur3") return {.stage = Take(MakeRowHash(HashAlgorithm::kMurmur3, 0))};
+  if (name == "windows") {
+    return {.stage = Take(MakePolynomialWindows(kWindowBytes, kDefaultPolynomialBase,
+                                                kDefaultPolynomialModulus))};
+  }
+  if (name == "search") {
+    const std::string path = request.at("words");
+    std::shared_ptr<const LiteralSet>& set = sets_[path];
+    if (set == nullptr) set = CompileWords(ReadLines(path));
+    return {.stage = MakeLiteralSearch(set, Report::kMatches)};
+  }
+  return {.step = MakeStep(name), .stage = MakeRowsOutput()};
+}
+
+const std::string& Materials::TextOf(const Json& request) {
+  const std::string path = request.at("text");
+  std::string& text = texts_[path];
+  if (text.empty()) text = ReadFile(path);
+  if (text.empty() || std::ssize(text) > kMaxBufferBytes) {
+    throw std::runtime_error(path + " must hold between 1 byte and 1 GiB");
+  }
+  return text;
+}
+
+Input Materials::InputOf(const Json& request) {
+  const std::string& text = TextOf(request);
+  const auto bytes = static_cast<int32_t>(text.size());
+  const Json& layout = request.at("layout");
+  if (layout.is_number()) return Take(Input::FromFixed(text, layout.get<int32_t>()));
+  if (layout == "lines") return Input::FromLines(text);
+  if (layout == "one row") return Take(Input::FromFixed(text, bytes));
+  if (layout != "half in one row") throw std::runtime_error("unknown layout " + layout.dump());
+  const auto entry = offsets_.try_emplace(request.at("text"), HalfInOneRow(bytes)).first;
+  return Take(Input::FromOffsets(text, entry->second));
+}
+
+int ServeCases(std::string_view program, int argc, char** argv,
+               const std::function<Json(const Json&)>& measure) {
+  if (argc > 1) {
+    std::cout << "usage: " << program << " < CASES\n"
+              << "bench/run.py drives it, with the JSON lines that bench/cases.h describes.\n";
+    return argc == 2 && std::string_view(argv[1]) == "--help" ? 0 : 2;
+  }
+  for (std::string line; std::getline(std::cin, line);) {
+    Json reply;
+    try {
+      reply = measure(Json::parse(line));
+    } catch (const std::exception& error) {
+      reply = {{"error", error.what()}};
+    }
+    std::cout << reply.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
+  }
+  return 0;
+}
+
+}  // namespace warpstring::bench

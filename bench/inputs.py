@@ -1,0 +1,146 @@
+"""The texts and word lists: seeded, and made once in a folder."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from settings import Settings
+
+SOURCES = ("corpus/text/en-sampled.txt", "corpus/text/sherlock.txt")
+WORD_LISTS = ("words-100", "words-10k", "words-100k")
+
+
+def draw(items: list[bytes], size: int) -> bytes:
+    generator = random.Random(1)
+    text = bytearray()
+    while len(text) < size:
+        text += b"".join(generator.choices(items, k=10_000))
+    return bytes(text[:size])
+
+
+def end_in_line(text: bytes) -> bytes:
+    """Keeps the size, so that the text is whole lines and whole rows too."""
+    return text[:-2] + b".\n"
+
+
+def next_letter(letter: int) -> bytes:
+    return b"a" if letter == ord("z") else bytes([letter + 1])
+
+
+class Inputs:
+    def __init__(self, data: Path, scratch: Path, settings: Settings) -> None:
+        self.data = data
+        self.settings = settings
+        sizes = (
+            settings.text_bytes,
+            settings.skew_bytes,
+            settings.generated_words,
+            settings.most_words,
+        )
+        self.folder = scratch / "-".join(["inputs", *map(str, sizes)])
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def prepare(self) -> None:
+        """Makes the files that take seconds, side by side."""
+        for name in WORD_LISTS:
+            self.words(name)
+        slow = (
+            self.text,
+            self.generated_words,
+            self.only_matches,
+            self.first_letters_changed,
+            self.last_letters_changed,
+        )
+        with ProcessPoolExecutor(len(slow)) as pool:
+            for made in [pool.submit(make) for make in slow]:
+                made.result()
+
+    def _file(self, name: str, make: Callable[[], bytes]) -> Path:
+        path = self.folder / name
+        if not path.exists():
+            draft = path.with_suffix(".new")
+            draft.write_bytes(make())
+            draft.replace(path)
+        return path
+
+    def _read_words(self, name: str) -> list[bytes]:
+        words = (self.data / "patterns" / f"{name}.txt").read_bytes().splitlines()
+        return words[: self.settings.most_words]
+
+    def words(self, name: str) -> Path:
+        return self._file(name, lambda: b"\n".join(self._read_words(name)) + b"\n")
+
+    def generated_words(self) -> Path:
+        """Each is the first half of a real word and the second half of another."""
+
+        def make() -> bytes:
+            real = self._read_words("words-100k")
+            heads = [word[: len(word) // 2] for word in real]
+            tails = [word[len(word) // 2 :] for word in real]
+            generator = random.Random(1)
+            words: dict[bytes, None] = {}
+            while missing := self.settings.generated_words - len(words):
+                halves = generator.choices(heads, k=missing), generator.choices(tails, k=missing)
+                words |= dict.fromkeys(head + tail for head, tail in zip(*halves, strict=True))
+            return b"\n".join(words) + b"\n"
+
+        return self._file("generated-words", make)
+
+    def runs_of_a(self, shortest: int, longest: int) -> Path:
+        words = (b"a" * size + b"\n" for size in range(shortest, longest + 1))
+        return self._file(f"a-{shortest}-to-{longest}", lambda: b"".join(words))
+
+    def text(self) -> Path:
+        """Lines drawn at random from the English corpus, with their own endings."""
+
+        def make() -> bytes:
+            lines = [
+                line
+                for name in SOURCES
+                for line in (self.data / name).read_bytes().splitlines(True)
+                if line.strip(b"\r\n") and line.endswith(b"\n")
+            ]
+            return end_in_line(draw(lines, self.settings.text_bytes))
+
+        return self._file("text", make)
+
+    def _head(self, size: int) -> bytes:
+        with self.text().open("rb") as text:
+            return text.read(size)
+
+    def head(self, size: int) -> Path:
+        """The start of the text."""
+        return self._file(f"text-{size}", lambda: end_in_line(self._head(size)))
+
+    def hex_digits(self) -> Path:
+        return self._file("hex", lambda: self._head(self.settings.skew_bytes // 2).hex().encode())
+
+    def only_a(self, size: int) -> Path:
+        return self._file(f"only-a-{size}", lambda: b"a" * size)
+
+    def _from_words(self, name: str, change: Callable[[bytes], bytes]) -> Path:
+        size = self.settings.skew_bytes
+        return self._file(name, lambda: draw([*map(change, self._read_words("words-10k"))], size))
+
+    def only_matches(self) -> Path:
+        return self._from_words("only-matches", lambda word: word)
+
+    def first_letters_changed(self) -> Path:
+        return self._from_words("first-changed", lambda word: next_letter(word[0]) + word[1:])
+
+    def last_letters_changed(self) -> Path:
+        return self._from_words("last-changed", lambda word: word[:-1] + next_letter(word[-1]))
+
+    @contextlib.contextmanager
+    def repeated_text(self, copies: int) -> Iterator[Path]:
+        """It is removed before the system starts writing it out under other measurements."""
+        path = self.folder / f"text-times-{copies}"
+        text = self.text().read_bytes()
+        try:
+            with path.open("wb") as file:
+                file.writelines([text] * copies)
+            yield path
+        finally:
+            path.unlink(missing_ok=True)

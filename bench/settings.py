@@ -1,0 +1,51 @@
+"""The sizes and loads of a run. `--set NAME=VALUE` changes one."""
+
+from dataclasses import dataclass
+
+KIB = 1 << 10
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    text_bytes: int = 272 * MIB  # Over 256 MiB even without the line endings.
+    skew_bytes: int = 64 * MIB
+    generated_words: int = 1_000_000
+    most_words: int = 100_000  # Of each list in the test data.
+    largest_request_bytes: int = 64 * MIB
+
+    local_request_bytes: int = 68 * MIB
+    local_concurrency: int = 4
+    connections: int = 8
+    # These three saturate the empty service.
+    bulk_concurrency: int = 32
+    unary_concurrency: int = 256
+    stream_concurrency: int = 1024
+    scheduler_threads: int = 4
+    scheduler_in_flight: int = 1024  # For each thread.
+    scheduler_cuda_streams: int = 0  # 0 means the server's default.
+
+    seconds: float = 0.4
+    warm_up: float = 0.1
+    rounds: int = 3
+    timeout: float = 20  # For one program's answer.
+
+
+QUICK = Settings(
+    text_bytes=MIB,
+    skew_bytes=256 * KIB,
+    generated_words=2000,
+    most_words=500,
+    largest_request_bytes=256 * KIB,
+    local_request_bytes=256 * KIB,
+    connections=2,
+    bulk_concurrency=4,
+    unary_concurrency=8,
+    stream_concurrency=8,
+    scheduler_threads=2,
+    scheduler_in_flight=16,
+    seconds=0.02,
+    warm_up=0,
+    rounds=1,
+    timeout=60,
+)

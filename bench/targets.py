@@ -1,0 +1,101 @@
+"""Every target, in the order of the tables. A new one needs only an entry here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import bulk_cases
+import command_cases
+import kernel_cases
+import scheduler_cases
+import small_cases
+from results import Case
+from rig import Rig
+
+
+@dataclass(frozen=True)
+class Target:
+    title: str
+    caption: str
+    sources: Sequence[Callable[[Rig], Iterator[Case]]]
+    needs_gpu: bool = False
+
+    def cases(self, rig: Rig) -> list[Case]:
+        return [case for source in self.sources for case in source(rig)]
+
+
+TARGETS = {
+    "T1": Target(
+        "Transform and hash kernels",
+        "Input bytes a second, with the rows on the device. Lines are timed once they have been "
+        "found; the last column adds that step. `encode` writes two bytes for each that it reads.",
+        [kernel_cases.transforms],
+        needs_gpu=True,
+    ),
+    "T3": Target(
+        "Literal search kernel",
+        "Leftmost-longest matches with their positions.",
+        [kernel_cases.literals],
+        needs_gpu=True,
+    ),
+    "T4": Target(
+        "Through shared memory",
+        "A client process, until it holds the result. The server has `--backend auto` unless the "
+        "row names another.",
+        [bulk_cases.local],
+    ),
+    "T5": Target(
+        "Through gRPC",
+        "Packed requests of 2 MB on 8 loopback connections.",
+        [bulk_cases.grpc],
+    ),
+    "T12": Target(
+        "Rate of small calls",
+        "Searches of 256 B of lines for words-10k, with `--backend cuda`.",
+        [small_cases.rates],
+    ),
+    "T13": Target(
+        "Latency of a small call",
+        "The same search, one call at a time. In the p99 rows another client keeps the GPU full "
+        "through shared memory.",
+        [small_cases.latency],
+    ),
+    "T14": Target(
+        "The scheduler alone",
+        "Searches of 1 KiB on the GPU, submitted in process.",
+        [scheduler_cases.small_jobs],
+    ),
+    "T15": Target(
+        "Skewed rows and hostile text",
+        "Kernels on 64 MiB, counting input and output bytes. Windows have 5 bytes.",
+        [kernel_cases.skew],
+        needs_gpu=True,
+    ),
+    "T16": Target(
+        "The choice of back end",
+        "The median latency of one call at a time with `--backend auto`, beside the better of "
+        "`cpu` and `cuda`. Requests from 256 KiB go through shared memory.",
+        [bulk_cases.auto],
+    ),
+    "T17": Target(
+        "The CPU back end",
+        "In process, on all cores, into an output area.",
+        [scheduler_cases.cpu_backend],
+    ),
+    "T18": Target(
+        "Large inputs and dictionaries",
+        "`warpstring search` for words-10k on the text once and ten times over, and the cost of "
+        "compiling literals.",
+        [command_cases.growth, scheduler_cases.compiling],
+    ),
+    "clients": Target(
+        "64 concurrent clients",
+        "Each searches 1 KiB for words-10k at a time, on a server with this back end.",
+        [small_cases.batching],
+    ),
+    "grep": Target(
+        "The command beside grep",
+        "`warpstring search -F -f words-10k.txt` and `LC_ALL=C grep -aF`, which uses one core, "
+        "print the same bytes.",
+        [command_cases.beside_grep],
+    ),
+}
