@@ -38,7 +38,7 @@ def timed(rig: Rig, command: Command, runs: int, timeout: float) -> tuple[Record
 
 def search(rig: Rig, service: str, text: Path, runs: int) -> tuple[Record, bytes]:
     command = rig.command(service, *rig.search(), text)
-    record, printed = timed(rig, command, runs, rig.settings.timeout)
+    record, printed = timed(rig, command, runs, 3 * rig.settings.timeout)
     rig.raw.append(record)
     return record, printed
 

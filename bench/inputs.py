@@ -1,6 +1,7 @@
 """The texts and word lists: seeded, and made once in a folder."""
 
 import contextlib
+import json
 import random
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -71,6 +72,12 @@ class Inputs:
 
     def words(self, name: str) -> Path:
         return self._file(name, lambda: b"\n".join(self._read_words(name)) + b"\n")
+
+    def pattern_sets(self) -> Path:
+        """A --patterns-dir with words-10k."""
+        (self.folder / "sets").mkdir(exist_ok=True)
+        patterns = {"literals": [word.decode() for word in self._read_words("words-10k")]}
+        return self._file("sets/words-10k.json", json.dumps(patterns).encode).parent
 
     def generated_words(self) -> Path:
         """Each is the first half of a real word and the second half of another."""

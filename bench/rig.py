@@ -104,6 +104,7 @@ class Rig:
             return Server([self.programs / "empty-service"], self.settings.timeout)
         self._starts += 1
         flags = [f"--backend={service}", "--metrics-listen=127.0.0.1:0"]
+        flags += [f"--patterns-dir={self.inputs.pattern_sets()}"]
         flags += [f"--shm-socket={self._sockets.name}/{self._starts}", *self._server_flags]
         return Server([self.programs / "warpstring-server", *flags], self.settings.timeout)
 

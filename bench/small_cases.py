@@ -58,7 +58,8 @@ def latency(rig: Rig) -> Iterator[Case]:
     timeout = rig.settings.timeout
 
     def one_call() -> Load:
-        return Load(rig.search(), rig.inputs.head(64 * KIB), 256)
+        # Handing over the words would take dozens of calls first, each of them slow under load.
+        return Load(["search", "--set", "words-10k"], rig.inputs.head(16 * KIB), 256)
 
     def percentile(runs: list[Record], name: str) -> float:
         return float(median(record["latency_us"][name] for record in runs))

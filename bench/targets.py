@@ -55,8 +55,8 @@ TARGETS = {
     ),
     "T13": Target(
         "Latency of a small call",
-        "The same search, one call at a time. In the p99 rows another client keeps the GPU full "
-        "through shared memory.",
+        "The same search as a named set, one call at a time. In the p99 rows another client keeps "
+        "the GPU full through shared memory.",
         [small_cases.latency],
     ),
     "T14": Target(
