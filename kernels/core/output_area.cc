@@ -1,7 +1,9 @@
 #include "kernels/core/output_area.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -9,6 +11,9 @@
 
 namespace warpstring {
 namespace {
+
+// Two copies on the host, one of them into fresh memory.
+constexpr std::chrono::nanoseconds kDetourPerByte{1};
 
 int64_t LeadBytes(ColumnKind kind) { return kind == ColumnKind::kOffsets ? sizeof(uint32_t) : 0; }
 
@@ -20,8 +25,15 @@ OutputArea::OutputArea(absl::Span<char> memory, absl::Span<const ColumnKind> lay
 }
 
 std::optional<OutputArea::Places> OutputArea::Claim(int piece, const Parts& parts) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   Count(piece, parts);
+  if (piece >= counted_) {
+    lock.unlock();
+    auto end = std::chrono::steady_clock::now();
+    for (const Part& part : parts) end += part.bytes * kDetourPerByte;
+    while (piece >= counted_ && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+    lock.lock();
+  }
   return PlacesOf(piece);
 }
 
@@ -61,7 +73,7 @@ absl::StatusOr<std::vector<absl::Span<char>>> OutputArea::Finish() {
     return InvalidArgument("the shared input changed while the request ran",
                            {.reason = "INPUT_CHANGED", .field = "input.packed.shared_data"});
   }
-  const std::vector<int64_t> packed = PackedStarts();
+  const Starts packed = PackedStarts();
   if (too_small_) return TooSmall(packed.back());
   if (!PlacesOf(counted_ - 1)) Pack(packed);
   for (int piece = 0; piece < counted_; ++piece) {
@@ -95,7 +107,7 @@ void OutputArea::Count(int piece, const Parts& parts) {
       totals_[c].advance += (*entry.parts)[c].advance;
     }
     if (counted_ == 0) ShareOut(totals_);
-    if (!entry.waiting.empty()) placeable_.push_back(counted_);
+    if (!entry.waiting.empty()) placeable_.push_back(counted_.load());
   }
   too_small_ = PackedStarts().back() > std::ssize(memory_);
 }
@@ -126,8 +138,8 @@ std::optional<OutputArea::Places> OutputArea::PlacesOf(int piece) const {
   return places;
 }
 
-std::vector<int64_t> OutputArea::PackedStarts() const {
-  std::vector<int64_t> starts;
+OutputArea::Starts OutputArea::PackedStarts() const {
+  Starts starts;
   int64_t end = 0;
   for (const Part& total : totals_) {
     starts.push_back(total.bytes > 0 ? Aligned(end) : end);
@@ -139,7 +151,7 @@ std::vector<int64_t> OutputArea::PackedStarts() const {
 
 // No array lands on one that has yet to move: those that move down go first, from the lowest, and
 // then those that move up, from the highest.
-void OutputArea::Pack(const std::vector<int64_t>& starts) {
+void OutputArea::Pack(const Starts& starts) {
   const auto move = [&](int c) {
     std::memmove(memory_.data() + starts[c], memory_.data() + starts_[c],
                  std::min(totals_[c].bytes, starts_[c + 1] - starts_[c]));

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kernels/core/columns.h"
+#include "kernels/core/spin.h"
 
 namespace warpstring {
 
@@ -44,7 +45,7 @@ class OutputArea {
   int64_t size() const { return std::ssize(memory_); }
 
   // Counts a piece. If that gives places, the caller writes the piece there; otherwise it passes
-  // the piece to Put later.
+  // the piece to Put later. It waits for earlier pieces, at most as long as that detour would take.
   std::optional<Places> Claim(int piece, const Parts& parts);
 
   // Counts a piece, and writes it as soon as it has a place. Returns how many bytes of columns this
@@ -57,6 +58,8 @@ class OutputArea {
   absl::Status TooSmall(int64_t needed) const;
 
  private:
+  using Starts = absl::InlinedVector<int64_t, 6>;
+
   struct Entry {
     std::optional<Parts> parts;
     Parts before;  // The sums over all earlier pieces, once those are counted.
@@ -68,8 +71,8 @@ class OutputArea {
   void ShareOut(const Parts& first);
   std::optional<Places> PlacesOf(int piece) const;
   // Each array's start when they lie back to back at their present sizes, and then the end.
-  std::vector<int64_t> PackedStarts() const;
-  void Pack(const std::vector<int64_t>& starts);
+  Starts PackedStarts() const;
+  void Pack(const Starts& starts);
 
   int64_t Aligned(int64_t offset) const;
   void Write(const Columns& columns, const Places& places) const;
@@ -77,12 +80,12 @@ class OutputArea {
   const absl::Span<char> memory_;
   const std::vector<ColumnKind> layout_;
 
-  std::mutex mutex_;
+  BriefMutex mutex_;
   std::vector<Entry> entries_;
-  int counted_ = 0;              // The pieces before this one.
-  Parts totals_;                 // Over those.
-  std::vector<int64_t> starts_;  // Of each array's share, and then the last one's end.
-  std::vector<int> placeable_;   // Counted pieces whose columns wait to be written.
+  std::atomic<int> counted_ = 0;  // The pieces before this one.
+  Parts totals_;                  // Over those.
+  Starts starts_;                 // Of each array's share, and then the last one's end.
+  std::vector<int> placeable_;    // Counted pieces whose columns wait to be written.
   bool too_small_ = false;
   bool changed_ = false;  // Whether a piece that ran twice was counted differently.
 };

@@ -86,7 +86,7 @@ bool ActiveJob::GiveUpTrial(Placement side, absl::Time now) {
     return false;
   }
   // The pieces on its other lanes have nearly ended too.
-  forecast_ = (now - submitted_ - choice_.wait) * piece_count() /
+  forecast_ = (now - submitted_) * choice_.own_share * piece_count() /
               std::min(done + choice_.lanes - 1, piece_count());
   return true;
 }
@@ -120,7 +120,9 @@ Answer ActiveJob::MakeAnswer(absl::Time now) {
 std::optional<absl::Duration> ActiveJob::Lesson(const Answer& answer) const {
   if (forecast_ || !answer.status.ok()) return forecast_;
   const Execution& execution = answer.execution;
-  return execution.run_time + std::max(execution.queue_time - choice_.wait, absl::ZeroDuration());
+  // With a lane free, the wait was only its waking, which a side that gets all such jobs is spared.
+  if (choice_.own_share == 1) return execution.run_time;
+  return (execution.queue_time + execution.run_time) * choice_.own_share;
 }
 
 void ActiveJob::Finish(std::unique_ptr<ActiveJob> job, absl::Time now) {

@@ -4,17 +4,7 @@
 #include <chrono>
 #include <thread>
 
-#include "server/backend/spin.h"
-
 namespace warpstring {
-
-void LockSoon(Lock& lock) {
-  for (int pauses = 1; pauses <= 512; pauses *= 2) {
-    if (lock.try_lock()) return;
-    for (int i = 0; i < pauses; ++i) PauseInSpin();
-  }
-  lock.lock();
-}
 
 void Crew::Sleep(Lock& lock, absl::Duration time) {
   ++sleeping_;
@@ -29,7 +19,7 @@ void Crew::Linger(Lock& lock, absl::Duration time) {
   lock.unlock();
   const auto end = std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(time);
   while (!called_ && std::chrono::steady_clock::now() < end) std::this_thread::yield();
-  LockSoon(lock);
+  lock.lock();
   lingering_ = false;
 }
 
@@ -37,6 +27,10 @@ void Crew::Call(int lanes) {
   if (lingering_ && lanes > 0) {
     called_ = true;
     --lanes;
+  }
+  if (lanes >= sleeping_ && waking_ < sleeping_) {
+    waking_ = sleeping_;
+    signal_.notify_all();  // One system call for them all.
   }
   for (; waking_ < std::min(lanes, sleeping_); ++waking_) signal_.notify_one();
 }

@@ -5,13 +5,11 @@
 #include <mutex>
 
 #include "absl/time/time.h"
+#include "kernels/core/spin.h"
 
 namespace warpstring {
 
-using Lock = std::unique_lock<std::mutex>;
-
-// Locks it, spinning first: the scheduler's lock is held for far less time than a sleep takes.
-void LockSoon(Lock& lock);
+using Lock = std::unique_lock<BriefMutex>;
 
 // The idle lanes that take the same work. All calls need the one lock that the waits release.
 class Crew {
@@ -29,7 +27,7 @@ class Crew {
   bool lingering() const { return lingering_; }
 
  private:
-  std::condition_variable signal_;
+  std::condition_variable_any signal_;
   int sleeping_ = 0;
   int waking_ = 0;  // Of those.
   bool lingering_ = false;

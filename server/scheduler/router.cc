@@ -56,6 +56,8 @@ Router::Choice Router::Choose(const Request& request) {
   Kind& kind = kinds_[choice.kind];
   std::array<absl::Duration, 2> times;
   std::array<absl::Duration, 2> waits;
+  std::array<absl::Duration, 2> costs;
+  const int others = loads_[kCpu].jobs + loads_[kGpu].jobs;
   for (const int side : {kCpu, kGpu}) {
     const Load& load = loads_[side];
     const Demand& demand = request.demands[side];
@@ -64,12 +66,15 @@ Router::Choice Router::Choose(const Request& request) {
     if (demand.lanes > 0 && load.lanes + demand.lanes > demand.of_lanes) {
       waits[side] = std::min(load.time, times[side] * load.jobs);
     }
+    // A lane of either side keeps a core busy, which the other requests need to come and go.
+    const absl::Duration core_time = times[side] * std::max(demand.lanes, 1);
+    costs[side] = waits[side] + times[side] + others * core_time / request.demands[kCpu].of_lanes;
   }
 
   int side = kGpu;
   if (kind.samples[kGpu].count() >= kFirstTrials) {
     const bool cpu_known = kind.samples[kCpu].count() > 0;
-    if (cpu_known && waits[kCpu] + times[kCpu] < waits[kGpu] + times[kGpu]) side = kCpu;
+    if (cpu_known && costs[kCpu] < costs[kGpu]) side = kCpu;
     const int slower = cpu_known && times[kCpu] < times[kGpu] ? kGpu : kCpu;
     if (side == slower) {
       kind.jobs_since_trial = 0;
@@ -85,7 +90,9 @@ Router::Choice Router::Choose(const Request& request) {
 
   const Demand& demand = request.demands[side];
   choice.placement = static_cast<Placement>(side);
-  choice.wait = waits[side];
+  if (waits[side] > absl::ZeroDuration()) {
+    choice.own_share = absl::FDivDuration(times[side], times[side] + waits[side]);
+  }
   choice.lanes = demand.lanes;
   choice.load = times[side] * demand.lanes / demand.of_lanes;
   loads_[side].jobs += demand.lanes > 0 ? 1 : 0;

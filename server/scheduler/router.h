@@ -2,18 +2,19 @@
 
 #include <array>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
+#include "kernels/core/spin.h"
 #include "server/scheduler/job.h"
 
 namespace warpstring {
 
-// Sends each job to the back end that will finish it first. All its costs are the times that
-// earlier jobs of the same operation and about the same size took here. Thread-safe.
+// Sends each job to the back end that will finish it first, counting what it delays others. All its
+// costs are the times that earlier jobs of the same operation and about the same size took here.
+// Thread-safe.
 //
 // A new kind of job is tried on the GPU, and then on the CPU. After that the slower side gets one
 // now and then, in case things have changed, and only so rarely that it costs 1% of the time.
@@ -42,14 +43,14 @@ class Router {
     uint64_t kind = 0;
     double scale = 1;
     int lanes = 0;
-    absl::Duration wait;
+    double own_share = 1;  // Of the time until its end, as other jobs take the rest.
     absl::Duration load;
   };
 
   Choice Choose(const Request& request);
 
-  // Once for each choice. `time` is what the job took beyond choice.wait, if that says anything
-  // about its kind.
+  // Once for each choice. `time` is what the job would have taken alone, if it says anything about
+  // its kind.
   void End(const Choice& choice, std::optional<absl::Duration> time);
 
  private:
@@ -81,7 +82,7 @@ class Router {
 
   static bool TrialIsDue(const Kind& kind, int slower);
 
-  std::mutex mutex_;
+  BriefMutex mutex_;
   absl::flat_hash_map<uint64_t, Kind> kinds_;
   std::array<Load, 2> loads_;
 };

@@ -1,11 +1,14 @@
 #include "server/scheduler/scheduler.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <deque>
 #include <limits>
 #include <set>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -25,8 +28,12 @@ constexpr int64_t kSmallJobWeight = 64 << 10;
 constexpr int64_t kSmallBatchWeight = 256 << 10;
 // When small jobs have waited this long, the other lanes help.
 constexpr absl::Duration kExpressPatience = absl::Microseconds(250);
-// How long an express lane stays awake after a batch.
+// How long one lane for small jobs stays awake after a batch. On the CPU that takes cores to spare.
 constexpr absl::Duration kLingerTime = absl::Milliseconds(1);
+constexpr int kMinCpuLanesToLinger = 8;
+// CPU lanes can fill every core. The threads that feed the GPUs and the network need little, but at
+// once.
+constexpr int kCpuLaneNiceness = 10;
 
 absl::Status Unavailable(const std::string& message, const char* reason) {
   return MakeError(absl::StatusCode::kUnavailable, message, {.reason = reason});
@@ -112,7 +119,7 @@ class Scheduler::Impl {
   }
 
   ~Impl() {
-    Lock lock = Acquire();
+    Lock lock(mutex_);
     stopping_ = true;
     WakeAll();
     lock.unlock();
@@ -159,7 +166,7 @@ class Scheduler::Impl {
     ActiveJob& job = *owned;
     job.WatchCancellation([this, &job] { Cancel(job); });
 
-    Lock lock = Acquire();
+    Lock lock(mutex_);
     job.Enter(std::move(owned));
     ++open_jobs_;
     for (int piece = 0; piece < job.piece_count(); ++piece) Enqueue(job, side, piece, now);
@@ -183,7 +190,7 @@ class Scheduler::Impl {
 
   void Drain() {
     draining_ = true;
-    const Lock lock = Acquire();
+    const Lock lock(mutex_);
     for (Queue* queue : {&for_cpu_, &bulk_, &express_}) {
       queue->batcher.set_max_delay(absl::ZeroDuration());
     }
@@ -191,7 +198,7 @@ class Scheduler::Impl {
   }
 
   void Tick() {
-    Lock lock = Acquire();
+    Lock lock(mutex_);
     ExpireJobs(clock_.Now());
     WakeAll();
     UnlockAndAnswer(lock);
@@ -205,7 +212,7 @@ class Scheduler::Impl {
                             .healthy = gpu.healthy,
                             .streams = gpu.backend->lanes()});
     }
-    const Lock lock = Acquire();
+    const Lock lock(mutex_);
     stats.queue_requests = open_jobs_;
     for (size_t i = 0; i < gpus_.size(); ++i) stats.gpus[i].busy_streams = gpus_[i].busy_lanes;
     return stats;
@@ -214,12 +221,6 @@ class Scheduler::Impl {
   const Clock& clock() const { return clock_; }
 
  private:
-  Lock Acquire() const {
-    Lock lock(mutex_, std::defer_lock);
-    LockSoon(lock);
-    return lock;
-  }
-
   Batcher MakeBatcher(int64_t max_weight) const {
     return Batcher({max_weight, options_.max_batch_requests, options_.max_batch_delay});
   }
@@ -277,25 +278,28 @@ class Scheduler::Impl {
   }
 
   void Cancel(ActiveJob& job) {
-    Lock lock = Acquire();
+    Lock lock(mutex_);
     if (job.inside()) Abort(job, Cancelled());
     UnlockAndAnswer(lock);
   }
 
   void RunTimer() {
-    Lock lock = Acquire();
+    Lock lock(mutex_);
     while (!stopping_) {
       timer_wakes_at_ = deadlines_.empty() ? absl::InfiniteFuture() : deadlines_.begin()->first;
       timer_.Sleep(lock, timer_wakes_at_ - clock_.Now());
       ExpireJobs(clock_.Now());
       UnlockAndAnswer(lock);
-      LockSoon(lock);
+      lock.lock();
     }
   }
 
   void RunLane(Device& device, int lane, Queue& own) {
+    if (&device == &cpu_ && !gpus_.empty()) std::ignore = nice(kCpuLaneNiceness);  // This thread's.
+    const bool may_linger =
+        &own == &express_ || (&own == &for_cpu_ && cpu_.backend->lanes() >= kMinCpuLanesToLinger);
     const Queue* last = nullptr;  // Of the last batch, unless the lane has waited since.
-    Lock lock = Acquire();
+    Lock lock(mutex_);
     while (!stopping_ && device.healthy) {
       const absl::Time now = clock_.Now();
       ExpireJobs(now);
@@ -307,7 +311,7 @@ class Scheduler::Impl {
         const Batch batch = StartBatch(queue, now);
         if (batch.tasks.empty()) {
           const absl::Duration idle = own.batcher.NextReadyTime() - now;
-          if (std::exchange(last, nullptr) == &own && &own == &express_ && !own.crew.lingering()) {
+          if (std::exchange(last, nullptr) == &own && may_linger && !own.crew.lingering()) {
             own.crew.Linger(lock, std::min(idle, kLingerTime));
           } else {
             own.crew.Sleep(lock, idle);
@@ -319,12 +323,12 @@ class Scheduler::Impl {
         lock.unlock();
         RunBatch(device, lane, batch);
         const absl::Time end = clock_.Now();
-        LockSoon(lock);
+        lock.lock();
         --device.busy_lanes;
         EndBatch(device.placement, batch, end);
       }
       UnlockAndAnswer(lock);
-      LockSoon(lock);
+      lock.lock();
     }
   }
 
@@ -358,7 +362,7 @@ class Scheduler::Impl {
 
   // Holds no lock.
   void GiveUpOn(Device& gpu, const absl::Status& cause) {
-    Lock lock = Acquire();
+    Lock lock(mutex_);
     if (!gpu.healthy.exchange(false)) return;
     int moved = 0;
     if ((bulk_lanes_ -= BulkLanesOf(gpu)) == 0) {
@@ -484,7 +488,7 @@ class Scheduler::Impl {
   alignas(64) Budget reply_budget_;
   alignas(64) Router router_;
 
-  alignas(64) mutable std::mutex mutex_;  // Guards what follows, except for the back ends.
+  alignas(64) mutable BriefMutex mutex_;  // Guards what follows, except for the back ends.
   int64_t open_jobs_ = 0;
   std::vector<std::unique_ptr<ActiveJob>> settled_;  // Empty whenever the lock is free.
   std::set<std::pair<absl::Time, ActiveJob*>> deadlines_;

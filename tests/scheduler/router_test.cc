@@ -54,18 +54,24 @@ TEST(RouterTest, NoticesWhenEitherSideChanges) {
   EXPECT_LT(Serve(router, Job(), Milliseconds(2), Milliseconds(1), 100), Microseconds(1020));
 }
 
-TEST(RouterTest, BacklogSendsJobsToTheSlowerSideInProportion) {
+// Of 40 jobs that arrive at once, where each takes 1 ms on the GPU.
+int SpilledToCpu(absl::Duration on_cpu) {
   Router router;
-  Serve(router, Job(), Milliseconds(3), Milliseconds(1), 10);
+  Serve(router, Job(), on_cpu, Milliseconds(1), 10);
   std::vector<Router::Choice> running(40);
-  int on_cpu = 0;
+  int spilled = 0;
   for (Router::Choice& choice : running) {
     choice = router.Choose(Job());
-    on_cpu += choice.placement == Placement::kCpu ? 1 : 0;
+    spilled += choice.placement == Placement::kCpu ? 1 : 0;
   }
-  EXPECT_NEAR(on_cpu, 10, 1);
   for (const Router::Choice& choice : running) router.End(choice, std::nullopt);
   EXPECT_EQ(router.Choose(Job()).placement, Placement::kCuda);
+  return spilled;
+}
+
+TEST(RouterTest, BacklogSpillsToTheCpuOnlyWhereThatSavesMoreThanItsCoresCost) {
+  EXPECT_NEAR(SpilledToCpu(Microseconds(1100)), 7, 3);
+  EXPECT_EQ(SpilledToCpu(Milliseconds(3)), 0);
 }
 
 TEST(RouterTest, OneTrialRunsAtATimeAndHasALimit) {
