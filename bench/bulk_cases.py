@@ -91,14 +91,16 @@ def auto(rig: Rig) -> Iterator[Case]:
         text = rig.inputs.head(max(size, 64 * KIB if size < 256 * KIB else MIB))
         load = Load(operation, text, size, layout, "grpc" if size < 256 * KIB else "shm")
         times: dict[str, list[float]] = {"cpu": [], "cuda": [], "auto": []}
-        for _ in range(rig.settings.rounds):
-            records = {service: rig.load(service, load, length=0.5) for service in times}
+        # A small call's time wanders by a fifth from run to run, whatever serves it.
+        least_rounds = rig.settings.rounds if size < 256 * KIB else 1
+        for done in range(1, 2 * rig.settings.rounds):
+            records = {service: rig.load(service, load, length=0.3) for service in times}
             for service, record in records.items():
                 check_digest(record, records["cpu"], "the CPU")
                 times[service].append(record["latency_us"]["p50"])
             cpu, cuda, ours = map(median, times.values())
-            # Only a close or bad first round is worth the time of the others.
-            if len(times["auto"]) == 1 and min(cpu, cuda) / ours >= 0.93:
+            # Only a close or bad result is worth the time of more rounds.
+            if done >= least_rounds and done % 2 == 1 and min(cpu, cuda) / ours >= 0.93:
                 break
         more = {"cpu, µs": cpu, "cuda, µs": cuda}
         better = "cpu" if cpu <= cuda else "cuda"

@@ -2,6 +2,7 @@
 //
 //   "backend"             "cpu" or "cuda"
 //   "request_bytes"       about how much of the text a job has; by default all of it
+//   "copies"              of that whole job in a pass, so that waking the lanes counts for less
 //   "threads"             that submit jobs...
 //   "in_flight"           ...and how many each may have unanswered
 //   "max_batch_requests"  1 turns batching off
@@ -65,6 +66,7 @@ void Summarize(const Answer& answer, bool is_search, Reply& reply) {
 std::unique_ptr<Scheduler> MakeScheduler(const Json& request, SchedulerObserver& observer) {
   SchedulerOptions options;
   options.max_response_bytes = kMaxBufferBytes;
+  options.max_queue_bytes = 8 * kMaxBufferBytes;
   options.max_batch_requests = request.value("max_batch_requests", options.max_batch_requests);
   std::vector<std::unique_ptr<Backend>> gpus;
   if (request.at("backend") == "cuda") {
@@ -81,6 +83,7 @@ class Load {
       : is_search_(request.at("work") == "search"),
         threads_(std::max(request.value("threads", 1), 1)),
         in_flight_(std::max(request.value("in_flight", 1), 1)),
+        copies_(std::max(request.value("copies", 1), 1)),
         scheduler_(MakeScheduler(request, observer_)) {
     const Work work = materials.WorkOf(request);
     if (work.step || request.at("work") == "windows") {
@@ -91,10 +94,12 @@ class Load {
     if (request.contains("request_bytes")) {
       inputs_ = input.Cut(request.at("request_bytes").get<int64_t>());
     } else {
-      inputs_ = {input};
+      inputs_.assign(copies_, input);
       output_ = std::make_unique_for_overwrite<char[]>(kMaxBufferBytes);
     }
   }
+
+  int copies() const { return copies_; }
 
   // One pass over the text.
   std::vector<Reply> Run() {
@@ -124,7 +129,8 @@ class Load {
       }
       Job job = {.operation = operation_, .input = inputs_[index], .method = "Bench"};
       job.memory = *std::move(memory);
-      if (output_ != nullptr) job.output = absl::MakeSpan(output_.get(), kMaxBufferBytes);
+      const int64_t room = kMaxBufferBytes / copies_;
+      if (output_ != nullptr) job.output = absl::MakeSpan(output_.get() + index * room, room);
       ++unanswered;
       scheduler_->Submit(std::move(job), [&](const Answer& answer) {
         reply.answered = Time::now();
@@ -138,6 +144,7 @@ class Load {
   bool is_search_;
   int threads_;
   int in_flight_;
+  int copies_;
   std::shared_ptr<const Operation> operation_;
   std::vector<Input> inputs_;
   std::unique_ptr<char[]> output_;
@@ -149,7 +156,7 @@ Json MeasureLoad(const Json& request, Materials& materials) {
   Load load(request, materials);
   const Placement wanted = request.at("backend") == "cuda" ? Placement::kCuda : Placement::kCpu;
   const char* const items = request.at("work") == "search" ? " matches" : " hashes";
-  const size_t bytes = materials.TextOf(request).size();
+  const size_t bytes = materials.TextOf(request).size() * load.copies();
   std::string digest;
   size_t requests = 0;
   double batches = 0;
@@ -163,8 +170,12 @@ Json MeasureLoad(const Json& request, Materials& materials) {
       if (reply.execution.placement != wanted) throw std::runtime_error("a job changed back end");
       all.submitted = std::min(all.submitted, reply.submitted);
       all.answered = std::max(all.answered, reply.answered);
-      all.count += reply.count;
-      all.sum += reply.sum;
+      if (load.copies() == 1 || &reply == &replies.front()) {
+        all.count += reply.count;
+        all.sum += reply.sum;
+      } else if (reply.count != all.count || reply.sum != all.sum) {
+        throw std::runtime_error("the copies disagree");
+      }
       batches += 1.0 / std::max(reply.execution.batch_requests, 1);
     }
     const std::string found = absl::StrCat(all.count, items, ", sum ", all.sum);

@@ -52,7 +52,10 @@ def cpu_backend(rig: Rig) -> Iterator[Case]:
         else:
             peer = rig.hyperscan(text, name, layout)
             work = {"work": "search", "words": rig.inputs.words(name), "runs": 3}
-        record = rig.scheduler(text=text, layout=layout, backend="cpu", **work)
+        copies = 4 if name in HASH_PEERS else 1  # As many as the peer's passes.
+        record = rig.scheduler(
+            text=text, layout=layout, backend="cpu", copies=copies, in_flight=copies, **work
+        )
         peer_name = HASH_PEERS.get(name, "Hyperscan")
         check_digest(record, peer, peer_name)
         return [Figure(record["rate"], "GB/s", peer_name, peer["rate"], Goal("ratio", 0.8))]

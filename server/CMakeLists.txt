@@ -59,10 +59,12 @@ add_library(warpstring_rpc STATIC
   rpc/codecs/shared_spans.cc
   rpc/codecs/steps.cc
   rpc/codecs/transform.cc
+  rpc/detached_rows.cc
   rpc/error_details.cc
   rpc/grpc_server.cc
   rpc/message_checks.cc
   rpc/reflection.cc
+  rpc/row_buffers.cc
   rpc/security.cc
   rpc/server_info.cc
   rpc/stream_envelope.cc

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 namespace warpstring {
@@ -18,19 +19,25 @@ inline void PauseInSpin() {
 class BriefMutex {
  public:
   void lock() {
-    for (int tries = 0; tries < kTries; ++tries) {
-      if (mutex_.try_lock()) return;
-      for (int i = 0; i < kPausesBetweenTries; ++i) PauseInSpin();
+    int spins = 0;
+    // Only reading while it is held leaves the cache line with the holder.
+    while (spins < kSpins && (held_.load(std::memory_order_relaxed) || !mutex_.try_lock())) {
+      PauseInSpin();
+      ++spins;
     }
-    mutex_.lock();
+    if (spins == kSpins) mutex_.lock();
+    held_.store(true, std::memory_order_relaxed);
   }
 
-  void unlock() { mutex_.unlock(); }
+  void unlock() {
+    held_.store(false, std::memory_order_relaxed);
+    mutex_.unlock();
+  }
 
  private:
-  static constexpr int kTries = 128;
-  static constexpr int kPausesBetweenTries = 8;
+  static constexpr int kSpins = 1000;
 
+  std::atomic<bool> held_ = false;
   std::mutex mutex_;
 };
 

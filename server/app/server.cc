@@ -17,6 +17,9 @@ namespace {
 // health never does.
 constexpr std::chrono::seconds kCloseTime{1};
 
+// Enough for the large requests that are in flight when gRPC is at its limit.
+constexpr int64_t kRowBufferBytes = int64_t{128} << 20;
+
 std::map<std::string, int64_t> LimitsByFlag(const ServerOptions& options,
                                             const Backends& backends) {
   const SchedulerOptions& scheduler = options.scheduler;
@@ -83,12 +86,15 @@ Server::Server(const ServerOptions& options, Backends backends, std::function<vo
       metrics_(kServerVersion),
       scheduler_(SchedulerOptionsOf(options), std::move(backends.cpu), std::move(backends.gpus),
                  *this),
+      row_buffers_(std::min(options.scheduler.max_queue_bytes, kRowBufferBytes),
+                   [this](absl::Span<char> bytes) { return scheduler_.Pin(bytes); }),
       regions_(WithAbsolutePath(options.shm),
                [this](absl::Span<char> bytes) { return scheduler_.Pin(bytes); }),
       patterns_(options.patterns, metrics_),
       service_{.scheduler = scheduler_,
                .patterns = patterns_,
                .regions = regions_,
+               .row_buffers = row_buffers_,
                .gate = gate_,
                .max_request_bytes = options.max_request_bytes,
                .version = kServerVersion,

@@ -77,6 +77,7 @@ class Server final : private SchedulerObserver {
   // Each uses only those above it.
   Metrics metrics_;
   Scheduler scheduler_;
+  RowBuffers row_buffers_;
   RegionTable regions_;
   std::unique_ptr<ShmSocket> shm_socket_;
   PatternCache patterns_;

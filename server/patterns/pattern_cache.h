@@ -16,6 +16,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "kernels/core/spin.h"
 #include "server/patterns/pattern_set.h"
 #include "server/patterns/set_store.h"
 
@@ -99,7 +100,7 @@ class PatternCache {
 
   SetStore store_;
 
-  mutable std::mutex mutex_;
+  mutable BriefMutex mutex_;
   std::map<std::string, PatternSetPtr> named_;
   std::unordered_map<std::string, Compile> compiles_;
   std::deque<std::string> queue_;  // The compiles that have not begun.

@@ -84,7 +84,9 @@ absl::Status Call::Enter() {
 }
 
 absl::Status Call::Read(google::protobuf::Message& request) {
-  WS_RETURN_IF_ERROR(transport_.ParseRequest(request));
+  absl::StatusOr<DetachedRows> rows = transport_.ParseRequest(service_.row_buffers, request);
+  WS_RETURN_IF_ERROR(rows.status());
+  rows_ = *std::move(rows);
   return CheckAllKnown(request);
 }
 
@@ -94,7 +96,8 @@ absl::Status Call::Prepare() {
   if (!memory.ok()) return memory.status();
   memory_ = *std::move(memory);
   WS_RETURN_IF_ERROR(Read(codec_->request()));
-  absl::StatusOr<Plan> plan = codec_->Decode({service_.regions, service_.scheduler, memory_});
+  absl::StatusOr<Plan> plan = codec_->Decode(
+      {service_.regions, service_.scheduler, memory_, rows_.data, service_.row_buffers.pinned()});
   if (!plan.ok()) return plan.status();
   plan_ = *std::move(plan);
   if (plan_.own_data != nullptr) transport_.Grow(std::ssize(*plan_.own_data));
@@ -122,7 +125,8 @@ void Call::Submit() {
                              .max_result_bytes = allowance_,
                              .output = plan_.output,
                              .input_pinned = plan_.input_pinned,
-                             .output_pinned = plan_.output_pinned},
+                             .output_pinned = plan_.output_pinned,
+                             .may_run_inline = inline_},
                             [this](Answer answer) { OnAnswer(std::move(answer)); });
 }
 
@@ -147,6 +151,7 @@ void Call::OnAnswer(Answer answer) {
 void Call::Finish(absl::Status status) {
   // A slow reader must hold its reply and nothing else.
   plan_ = {};
+  rows_ = {};
   codec_.reset();
   patterns_.reset();
   memory_.Release();

@@ -11,6 +11,7 @@
 #include "google/protobuf/message.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/codecs/codec.h"
+#include "server/rpc/detached_rows.h"
 #include "server/rpc/service_context.h"
 
 namespace warpstring {
@@ -26,7 +27,8 @@ class Transport {
   virtual int64_t request_bytes() const = 0;
 
   // Called at most once.
-  virtual absl::Status ParseRequest(google::protobuf::Message& request) = 0;
+  virtual absl::StatusOr<DetachedRows> ParseRequest(RowBuffers& buffers,
+                                                    google::protobuf::Message& request) = 0;
 
   // Copies the response, to be sent if the call then ends well.
   virtual void SetResponse(const google::protobuf::Message& response) = 0;
@@ -59,6 +61,9 @@ class Call {
 
   // Before Run: the most that the result may take without the transport's leave.
   void set_allowance(int64_t bytes) { allowance_ = bytes; }
+
+  // Before Run: the calling thread has nothing else to do for this client, so it may run the job.
+  void allow_inline() { inline_ = true; }
 
   // Call one of these, once.
   void Run(std::unique_ptr<Codec> codec);
@@ -95,9 +100,11 @@ class Call {
   std::atomic<bool> awaits_patterns_ = false;
 
   std::optional<int64_t> allowance_;
+  bool inline_ = false;
   bool entered_ = false;
   Reservation memory_;
   std::unique_ptr<Codec> codec_;
+  DetachedRows rows_;
   Plan plan_;
   PatternSetPtr patterns_;
   std::optional<absl::Duration> queue_time_;

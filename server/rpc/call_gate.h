@@ -4,6 +4,8 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "kernels/core/spin.h"
+
 namespace warpstring {
 
 // Counts the calls in progress, so that a drain can turn new ones away and wait for the rest.
@@ -35,8 +37,8 @@ class CallGate {
   }
 
  private:
-  std::mutex mutex_;
-  std::condition_variable emptied_;
+  BriefMutex mutex_;
+  std::condition_variable_any emptied_;
   bool open_ = true;
   int inside_ = 0;
 };

@@ -6,6 +6,7 @@
 
 #include "server/patterns/pattern_cache.h"
 #include "server/rpc/call_gate.h"
+#include "server/rpc/row_buffers.h"
 #include "server/scheduler/scheduler.h"
 #include "server/shm/region_table.h"
 
@@ -16,6 +17,7 @@ struct ServiceContext {
   Scheduler& scheduler;
   PatternCache& patterns;
   const RegionTable& regions;
+  RowBuffers& row_buffers;
   CallGate& gate;
   int64_t max_request_bytes = 0;
   // For GetServerInfo.

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/core/spin.h"
 #include "server/rpc/call.h"
 #include "server/rpc/error_details.h"
 #include "server/rpc/security.h"
@@ -102,7 +103,7 @@ class Streams::Stream final : public Reactor {
   }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<BriefMutex>;
 
   enum class State : uint8_t { kRunning, kParked, kAnswered };
 
@@ -136,8 +137,9 @@ class Streams::Stream final : public Reactor {
 
     int64_t request_bytes() const override { return share.request_bytes; }
 
-    absl::Status ParseRequest(google::protobuf::Message& parsed) override {
-      return ParseAndFree(request, envelope.offset, envelope.size, parsed);
+    absl::StatusOr<DetachedRows> ParseRequest(RowBuffers& buffers,
+                                              google::protobuf::Message& parsed) override {
+      return ParseAndFree(request, envelope.offset, envelope.size, buffers, parsed);
     }
 
     // StreamResponse numbers its results as StreamRequest does its operations.
@@ -261,7 +263,7 @@ class Streams::Stream final : public Reactor {
   grpc::CallbackServerContext& context_;
   grpc::ByteBuffer incoming_;  // Belongs to the read that is under way.
 
-  std::mutex mutex_;  // Guards what follows.
+  BriefMutex mutex_;  // Guards what follows.
   StreamWindow window_;
   // Whoever runs or cancels a message shares it, since it may be answered and sent meanwhile.
   std::deque<std::shared_ptr<Message>> messages_;

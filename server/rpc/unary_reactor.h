@@ -19,7 +19,9 @@ class UnaryReactor final : public grpc::ServerUnaryReactor, private Transport {
                grpc::ByteBuffer& response)
       : request_(const_cast<grpc::ByteBuffer&>(request)),  // Only to free it once it is read.
         response_(response),
-        call_(service, metrics, *this, TimeLeft(context)) {}
+        call_(service, metrics, *this, TimeLeft(context)) {
+    call_.allow_inline();
+  }
 
   Call& call() { return call_; }
 
@@ -29,10 +31,11 @@ class UnaryReactor final : public grpc::ServerUnaryReactor, private Transport {
  private:
   int64_t request_bytes() const override { return static_cast<int64_t>(request_.Length()); }
 
-  absl::Status ParseRequest(google::protobuf::Message& request) override {
+  absl::StatusOr<DetachedRows> ParseRequest(RowBuffers& buffers,
+                                            google::protobuf::Message& request) override {
     // gRPC starts the handler of a call that ended in mid-upload, and says only later that it has.
     if (!request_.Valid()) return absl::CancelledError("the call ended before its request arrived");
-    return ParseAndFree(request_, 0, static_cast<int>(request_.Length()), request);
+    return ParseAndFree(request_, 0, static_cast<int>(request_.Length()), buffers, request);
   }
 
   void SetResponse(const google::protobuf::Message& response) override {

@@ -28,14 +28,21 @@ absl::Duration TimeLeft(const grpc::CallbackServerContext& context) {
   return absl::FromChrono(deadline - std::chrono::system_clock::now());
 }
 
-absl::Status ParseAndFree(grpc::ByteBuffer& bytes, int offset, int size, Message& request) {
+absl::StatusOr<DetachedRows> ParseAndFree(grpc::ByteBuffer& bytes, int offset, int size,
+                                          RowBuffers& buffers, Message& request) {
   grpc::ByteBuffer taken;
   taken.Swap(&bytes);
-  if (size == 0) return absl::OkStatus();
+  if (size == 0) return DetachedRows();
+  if (size > RowBuffers::kMinBytes) {
+    if (grpc::ProtoBufferReader reader(&taken); reader.status().ok() && reader.Skip(offset)) {
+      DetachedRows rows = ParseWithoutRows(reader, size, buffers, request);
+      if (rows.buffer != nullptr) return rows;
+    }
+  }
   if (grpc::ProtoBufferReader reader(&taken);
       reader.status().ok() && reader.Skip(offset) &&
       request.ParseFromBoundedZeroCopyStream(&reader, size)) {
-    return absl::OkStatus();
+    return DetachedRows();
   }
   grpc::Slice flat;
   std::string_view view;

@@ -6,9 +6,10 @@
 
 #include <cstdint>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "google/protobuf/message.h"
+#include "server/rpc/detached_rows.h"
 
 // Between gRPC's types and ours. Handlers take raw bytes, so that a request is admitted before it
 // is parsed and a bad one gets a proper error.
@@ -19,8 +20,8 @@ namespace warpstring {
 absl::Duration TimeLeft(const grpc::CallbackServerContext& context);
 
 // Parses `size` of the bytes, from `offset` on, and frees them all.
-absl::Status ParseAndFree(grpc::ByteBuffer& bytes, int offset, int size,
-                          google::protobuf::Message& request);
+absl::StatusOr<DetachedRows> ParseAndFree(grpc::ByteBuffer& bytes, int offset, int size,
+                                          RowBuffers& buffers, google::protobuf::Message& request);
 
 grpc::ByteBuffer Serialize(const google::protobuf::Message& message);
 

@@ -29,7 +29,7 @@ constexpr int64_t kSmallBatchWeight = 256 << 10;
 // When small jobs have waited this long, the other lanes help.
 constexpr absl::Duration kExpressPatience = absl::Microseconds(250);
 // How long one lane for small jobs stays awake after a batch. On the CPU that takes cores to spare.
-constexpr absl::Duration kLingerTime = absl::Milliseconds(1);
+constexpr absl::Duration kLingerTime = absl::Milliseconds(2);
 constexpr int kMinCpuLanesToLinger = 8;
 // CPU lanes can fill every core. The threads that feed the GPUs and the network need little, but at
 // once.
@@ -59,6 +59,7 @@ struct Device {
   Placement placement;
   std::atomic<bool> healthy = true;  // Changes under the lock.
   int busy_lanes = 0;
+  bool express_busy = false;  // With a batch of its own thread, or of Submit.
 };
 
 // The tasks that wait for some lanes, and those of the lanes that are idle.
@@ -169,15 +170,25 @@ class Scheduler::Impl {
     Lock lock(mutex_);
     job.Enter(std::move(owned));
     ++open_jobs_;
+    Queue& queue = QueueFor(job, side);
+    Device* spare = &queue == &express_ && job.job().may_run_inline ? FindIdleExpress() : nullptr;
     for (int piece = 0; piece < job.piece_count(); ++piece) Enqueue(job, side, piece, now);
     if (const absl::Time deadline = job.job().deadline; deadline != absl::InfiniteFuture()) {
       deadlines_.emplace(deadline, &job);
       if (deadline < timer_wakes_at_) timer_.Call(1);
     }
-    CallLanes(QueueFor(job, side), job.piece_count(), now);
+    const int pieces = job.piece_count();
     // A cancellation before this point found the job outside.
     if (job.job().cancel.stop_requested()) Abort(job, Cancelled());
     ExpireJobs(now);
+    if (spare != nullptr && settled_.empty()) {
+      if (const Batch batch = StartBatch(express_, now); !batch.tasks.empty()) {
+        Execute(*spare, 0, batch, lock);
+      }
+      if (!express_.batcher.empty()) express_.crew.CallAll();
+    } else {
+      CallLanes(queue, pieces, now);
+    }
     UnlockAndAnswer(lock);
   }
 
@@ -308,6 +319,10 @@ class Scheduler::Impl {
         const bool helps = &own == &bulk_ && express_.batcher.IsBehind(now, kExpressPatience) &&
                            (last != &express_ || bulk_.batcher.empty());
         Queue& queue = helps ? express_ : own;
+        if (&own == &express_ && device.express_busy) {
+          own.crew.Sleep(lock, absl::InfiniteDuration());
+          continue;
+        }
         const Batch batch = StartBatch(queue, now);
         if (batch.tasks.empty()) {
           const absl::Duration idle = own.batcher.NextReadyTime() - now;
@@ -319,17 +334,24 @@ class Scheduler::Impl {
           continue;
         }
         last = &queue;
-        ++device.busy_lanes;
-        lock.unlock();
-        RunBatch(device, lane, batch);
-        const absl::Time end = clock_.Now();
-        lock.lock();
-        --device.busy_lanes;
-        EndBatch(device.placement, batch, end);
+        Execute(device, lane, batch, lock);
       }
       UnlockAndAnswer(lock);
       lock.lock();
     }
+  }
+
+  // Releases the lock meanwhile.
+  void Execute(Device& device, int lane, const Batch& batch, Lock& lock) {
+    ++device.busy_lanes;
+    if (lane == 0) device.express_busy = true;
+    lock.unlock();
+    RunBatch(device, lane, batch);
+    const absl::Time end = clock_.Now();
+    lock.lock();
+    --device.busy_lanes;
+    if (lane == 0) device.express_busy = false;
+    EndBatch(device.placement, batch, end);
   }
 
   // Holds no lock. Afterwards each piece has its outcome or a fallback reason.
@@ -385,6 +407,14 @@ class Scheduler::Impl {
 
   void WakeAll() {
     for (Crew* crew : {&for_cpu_.crew, &bulk_.crew, &express_.crew, &timer_}) crew->CallAll();
+  }
+
+  // Null if a small job would have to wait, or has others to batch with.
+  Device* FindIdleExpress() {
+    if (!express_.batcher.empty()) return nullptr;
+    const auto idle =
+        std::ranges::find_if(gpus_, [](Device& gpu) { return gpu.healthy && !gpu.express_busy; });
+    return idle == gpus_.end() ? nullptr : &*idle;
   }
 
   Queue& GpuQueueFor(const ActiveJob& job) { return job.small() ? express_ : bulk_; }

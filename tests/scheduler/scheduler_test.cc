@@ -323,6 +323,27 @@ TEST_F(SchedulerTest, OtherLanesHelpOnlyOnceSmallJobsHaveWaited) {
   EXPECT_EQ(block.Text() + second.Text(), "BLOCKB");
 }
 
+TEST_F(SchedulerTest, SubmitBorrowsAnIdleExpressLaneAndHandsItBack) {
+  gpu_batch_bytes_ = 160;
+  Start({}, 3);
+  std::thread::id answered_on;
+  gpu_->Hold(true);
+  std::jthread caller([&] {
+    scheduler_->Submit(
+        {.operation = Upper(), .input = Input::FromLines("a"), .may_run_inline = true},
+        [&](const Answer& /*answer*/) { answered_on = std::this_thread::get_id(); });
+  });
+  gpu_->AwaitBatches(1);
+  Call first(*scheduler_, "b", Upper());
+  Call second(*scheduler_, "c", Upper());
+  gpu_->Hold(false);
+  EXPECT_EQ(first.Await().execution.batch_requests, 2);
+  EXPECT_EQ(second.Text(), "C");
+  const std::thread::id expected = caller.get_id();
+  caller.join();
+  EXPECT_EQ(answered_on, expected);
+}
+
 TEST_F(SchedulerTest, RoutingFindsTheFasterSideAndCutsASlowTrialShort) {
   Start({.route_by_cost = true});
   const auto taking = [this](absl::Duration time) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -19,11 +20,13 @@ namespace warpstring {
 class RegionTable;
 class Scheduler;
 
-// What it takes to decode a request that names shared memory.
+// What it takes to decode a request whose bytes lie outside its message.
 struct DecodeContext {
   const RegionTable& regions;
   Scheduler& scheduler;
   Reservation& memory;  // The request's room in the queue, which grows by what is copied.
+  std::string_view detached_data;  // Unless it is empty, it stands for input.packed.data.
+  bool detached_pinned = false;
 };
 
 // A pattern set that a request needs, and the last stage that comes of it.

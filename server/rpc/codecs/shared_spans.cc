@@ -100,7 +100,10 @@ absl::Status SharedSpans::DecodeInput(const v1::Rows& input, const DecodeContext
   const v1::Packed& packed = input.packed();
   std::string_view data = packed.data();
   std::string_view offsets = packed.offsets();
-  if (packed.has_shared_data()) {
+  if (!context.detached_data.empty()) {
+    data = context.detached_data;
+    plan.input_pinned = context.detached_pinned;
+  } else if (packed.has_shared_data()) {
     const auto view = ResolveInput(packed.shared_data(), "input.packed.shared_data", context);
     if (!view.ok()) return view.status();
     data = {view->bytes.data(), view->bytes.size()};
