@@ -19,8 +19,8 @@ class Settings:
     connections: int = 8
     # These three saturate the empty service.
     bulk_concurrency: int = 32
-    unary_concurrency: int = 256
-    stream_concurrency: int = 1024
+    unary_concurrency: int = 1024
+    stream_concurrency: int = 2048
     scheduler_threads: int = 4
     scheduler_in_flight: int = 1024  # For each thread.
     scheduler_cuda_streams: int = 0  # 0 means the server's default.

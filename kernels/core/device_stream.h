@@ -13,7 +13,8 @@ namespace warpstring {
 // Read-only data, such as an automaton, that is worth keeping on the device between batches.
 using DeviceTable = std::vector<uint32_t>;
 
-// The points between which a batch's stages are timed.
+// The points between which a batch's stages are timed. A batch that copies nothing passes only the
+// middle two.
 enum class Milestone : uint8_t { kStart, kUploaded, kComputed, kDownloaded };
 
 // An ordered queue of device work and the memory that goes with it, as a back end lends it for one
@@ -31,7 +32,8 @@ class DeviceStream {
   // The copies below touch only pinned host memory: this, or that of a piece.
   virtual absl::Span<char> staging() = 0;
 
-  // Pinned memory that kernels can write, and the host can read after a wait. It may be empty.
+  // Pinned memory that kernels address directly. The host sees their writes after a wait. It may be
+  // empty.
   virtual absl::Span<char> mapped() = 0;
 
   // Aligned to kAlignment, with undefined content, and valid until the batch ends.

@@ -1,7 +1,8 @@
 // A batch of a few kilobytes takes less time than the launches and waits of the full search. So the
-// device only scans it, with one copy, one launch and one wait, and writes its findings straight
-// into pinned memory. The host then makes the report, as it would after a scan of its own.
+// device only scans it, with one launch and one wait, reading and writing the host's pinned memory.
+// The host then makes the report, as it would after a scan of its own.
 
+#include <algorithm>
 #include <bit>
 #include <optional>
 #include <utility>
@@ -22,46 +23,36 @@ struct RowRange {
   int32_t end;
 };
 
-// The pieces' bytes as they are, line endings included, and where their rows lie in them.
-struct PackedRows {
-  ScanText text;
+// Copies the pieces' bytes as they are, line endings included, and marks the edges of their rows.
+std::vector<RowRange> Pack(absl::Span<Piece* const> pieces, bool backwards, char* data,
+                           absl::Span<uint32_t> edges) {
+  std::ranges::fill(edges, 0);
   std::vector<RowRange> rows;
-};
-
-PackedRows Upload(absl::Span<Piece* const> pieces, int32_t bytes, bool backwards,
-                  Workspace& workspace) {
-  // The edges follow the data, after zeros up to the end of its last group, to share its copy.
-  const int32_t groups = DivideUp(bytes, kGroupBytes);
-  const int32_t padding = groups * kGroupBytes - bytes;
-  std::vector<uint8_t> tail(padding + groups * sizeof(uint32_t));
-  auto* data = workspace.Allocate<uint8_t>(bytes + std::ssize(tail));
-  if (data == nullptr) return {};
-  PackedRows packed = {
-      .text = {data, bytes, reinterpret_cast<const uint32_t*>(data + bytes + padding)}};
-  packed.rows.reserve(pieces.size() + bytes / kGroupBytes);
-  const auto add_row = [&](int32_t begin, std::string_view row) {
-    const int32_t end = begin + static_cast<int32_t>(row.size());
-    packed.rows.push_back({begin, end});
-    const int32_t edge = backwards ? end - 1 : begin;
-    if (!row.empty()) tail[padding + edge / 8] |= 1U << edge % 8;
+  rows.reserve(pieces.size() + edges.size());
+  const auto add_row = [&](int64_t begin, std::string_view row) {
+    rows.push_back({static_cast<int32_t>(begin), static_cast<int32_t>(begin + std::ssize(row))});
+    const int32_t edge = backwards ? rows.back().end - 1 : rows.back().begin;
+    if (!row.empty()) edges[edge / kGroupBytes] |= 1U << edge % kGroupBytes;
   };
-  int32_t size = 0;
+  int64_t size = 0;
+  const auto append = [&](std::string_view bytes) {
+    std::ranges::copy(bytes, data + size);
+    size += std::ssize(bytes);
+  };
   for (Piece* piece : pieces) {
-    const size_t first_row = packed.rows.size();
+    const size_t first_row = rows.size();
     const std::string_view whole = piece->input.data();
     const bool scattered = piece->input.form() == Input::Form::kStrings;
     piece->input.ForEachRow([&](std::string_view row) {
-      add_row(scattered ? size : size + static_cast<int32_t>(row.data() - whole.data()), row);
-      if (!scattered) return;
-      workspace.UploadTo(data + size, row.data(), std::ssize(row));
-      size += static_cast<int32_t>(row.size());
+      add_row(scattered ? size : size + (row.data() - whole.data()), row);
+      if (scattered) append(row);
     });
-    workspace.UploadTo(data + size, whole.data(), std::ssize(whole));
-    size += static_cast<int32_t>(whole.size());
-    piece->outcome.row_count = static_cast<int64_t>(packed.rows.size() - first_row);
+    append(whole);
+    piece->outcome.row_count = static_cast<int64_t>(rows.size() - first_row);
   }
-  workspace.UploadTo(data + bytes, tail.data(), std::ssize(tail));
-  return packed;
+  // The scan reads the whole of the last group.
+  std::fill(data + size, data + edges.size() * kGroupBytes, 0);
+  return rows;
 }
 
 // Calls visit(position, state) for each hit, in order.
@@ -92,31 +83,36 @@ bool LiteralSearchStage::RunCudaOnInput(absl::Span<Piece* const> pieces,
   if (weight > kMaxWeight) return false;
   const Chunks chunks = PlanChunks(static_cast<int32_t>(bytes), set_->max_length());
   const int64_t groups = chunks.padded_groups();
-  auto* words = workspace.AllocateMapped<uint32_t>(groups * (1 + kGroupBytes) + chunks.count);
-  if (words == nullptr) return false;
-  const Findings found = {words, words + groups + chunks.count,
-                          reinterpret_cast<int32_t*>(words + groups)};
+  auto* next = workspace.AllocateMapped<uint32_t>(groups * (kGroupBytes / 4 + 2 + kGroupBytes) +
+                                                  chunks.count);
+  if (next == nullptr) return false;
+  const auto take = [&next](int64_t words) { return std::exchange(next, next + words); };
+  auto* data = reinterpret_cast<char*>(take(groups * kGroupBytes / 4));
+  uint32_t* edges = take(groups);
+  const Findings found = {.masks = take(groups),
+                          .states = take(groups * kGroupBytes),
+                          .counts = reinterpret_cast<int32_t*>(take(chunks.count))};
 
   const uint32_t* table = workspace.Resident(set_->table());
-  const Automaton automaton = set_->View(set_->table()->data());
-  workspace.Mark(Milestone::kStart);
-  const PackedRows packed =
-      Upload(pieces, static_cast<int32_t>(bytes), automaton.backwards, workspace);
-  workspace.Mark(Milestone::kUploaded);
   if (!workspace.ok()) return true;
-  ScanAsync(*set_, set_->View(table), packed.text, chunks, found, workspace);
+  const Automaton automaton = set_->View(set_->table()->data());
+  const std::vector<RowRange> ranges =
+      Pack(pieces, automaton.backwards, data, {edges, static_cast<size_t>(chunks.groups)});
+  workspace.Mark(Milestone::kUploaded);
+  ScanAsync(*set_, set_->View(table),
+            {reinterpret_cast<const uint8_t*>(data), static_cast<int32_t>(bytes), edges}, chunks,
+            found, workspace);
   workspace.Mark(Milestone::kComputed);
-  workspace.Mark(Milestone::kDownloaded);
   workspace.Wait();
   if (!workspace.ok()) return true;
 
   std::vector<HostHit> hits;  // With rows that count from the batch's first.
   int32_t row = 0;
   ForEachHit(chunks, found, automaton.backwards, [&](int32_t position, uint32_t state) {
-    while (row < std::ssize(packed.rows) && packed.rows[row].end <= position) ++row;
+    while (row < std::ssize(ranges) && ranges[row].end <= position) ++row;
     // A hit between two rows is in a line ending.
-    if (row == std::ssize(packed.rows) || position < packed.rows[row].begin) return;
-    hits.push_back({position - packed.rows[row].begin, row, automaton.TerminalOf(state)});
+    if (row == std::ssize(ranges) || position < ranges[row].begin) return;
+    hits.push_back({position - ranges[row].begin, row, automaton.TerminalOf(state)});
   });
   size_t end = 0;
   int32_t first_row = 0;

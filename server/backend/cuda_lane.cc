@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -102,6 +103,7 @@ absl::Status CudaLane::FillAsync(void* device, uint8_t value, size_t bytes) {
 }
 
 absl::Status CudaLane::MarkAsync(Milestone milestone) {
+  passed_[static_cast<int>(milestone)] = true;
   return CudaStatus(cudaEventRecord(milestones_[static_cast<int>(milestone)].get(), stream_.get()),
                     "recording an event");
 }
@@ -130,19 +132,21 @@ absl::Status CudaLane::Wait() {
 }
 
 absl::Status CudaLane::ReadTimes(StageTimes& times) const {
-  std::array<absl::Duration, 3> stages;
+  std::array<std::optional<absl::Duration>, 3> stages;
   for (size_t i = 0; i < stages.size(); ++i) {
+    if (!passed_[i] || !passed_[i + 1]) continue;
     float milliseconds = 0;
     WS_RETURN_IF_ERROR(CudaStatus(
         cudaEventElapsedTime(&milliseconds, milestones_[i].get(), milestones_[i + 1].get()),
         "timing a batch"));
     stages[i] = absl::Milliseconds(milliseconds);
   }
-  times = {stages[0], stages[1], stages[2]};
+  times = {stages[0], stages[1].value_or(absl::ZeroDuration()), stages[2]};
   return absl::OkStatus();
 }
 
 void CudaLane::EndBatch() {
+  passed_ = {};
   standing_used_ = 0;
   extra_.clear();
   held_tables_.clear();

@@ -38,7 +38,7 @@ class CudaLane final : public DeviceStream {
   absl::Status MarkAsync(Milestone milestone) override;
   absl::Status Wait() override;
 
-  // Between the milestones of a batch that has passed them all.
+  // Between the milestones that a finished batch has passed.
   absl::Status ReadTimes(StageTimes& times) const;
 
   // Takes back what the batch allocated. The stream must be idle.
@@ -52,6 +52,7 @@ class CudaLane final : public DeviceStream {
   TableCache& tables_;
   OwnedStream stream_;
   std::array<OwnedEvent, 4> milestones_;
+  std::array<bool, 4> passed_ = {};
   OwnedPinned pinned_;
   size_t pinned_bytes_ = 0;
   OwnedPinned mapped_;

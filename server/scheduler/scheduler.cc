@@ -27,7 +27,7 @@ constexpr int kMinLanesForExpress = 3;
 constexpr int64_t kSmallJobWeight = 64 << 10;
 constexpr int64_t kSmallBatchWeight = 256 << 10;
 // When small jobs have waited this long, the other lanes help.
-constexpr absl::Duration kExpressPatience = absl::Microseconds(250);
+constexpr absl::Duration kExpressPatience = absl::Microseconds(50);
 // How long one lane for small jobs stays awake after a batch. On the CPU that takes cores to spare.
 constexpr absl::Duration kLingerTime = absl::Milliseconds(2);
 constexpr int kMinCpuLanesToLinger = 8;

@@ -42,18 +42,18 @@ TEST(OutOfMemoryTest, AnyAllocationMayFail) {
   }
 }
 
-TEST(OutOfMemoryTest, AnyAllocationOfASmallSearchMayFail) {
+TEST(OutOfMemoryTest, SmallSearchNeedsOnlyItsTable) {
   const std::vector<std::string_view> literals = {"ab"};
   const auto operation =
       MakePipeline({}, MakeLiteralSearch(CompileLiterals(literals, MatchKind::kOverlapping).value(),
                                          Report::kMatches));
   const std::vector<Input> requests = {Input::FromLines("xab\nabab")};
   const Columns expected = RunAsOneBatch(*MakeCpuBackend({}), *operation, requests).back().columns;
-  for (const int allowed : {0, 1, 2}) {
+  for (const int allowed : {0, 1}) {
     const RunResult result =
         RunAsOneBatch(*MakeEmulatedBackend(allowed, 4096), *operation, requests).back();
     EXPECT_TRUE(Gives(result, expected));
-    EXPECT_EQ(result.fell_back, allowed < 2);
+    EXPECT_EQ(result.fell_back, allowed == 0);
   }
 }
 

@@ -54,7 +54,7 @@ class EmulatedStream final : public DeviceStream {
   }
 
   absl::Status MarkAsync(Milestone milestone) override {
-    EXPECT_EQ(static_cast<int>(milestone), milestones_++) << "milestones come once each, in order";
+    milestones_ += std::to_string(static_cast<int>(milestone));
     return absl::OkStatus();
   }
 
@@ -64,7 +64,9 @@ class EmulatedStream final : public DeviceStream {
     return absl::OkStatus();
   }
 
-  bool finished() const { return milestones_ == 4 && downloads_.empty(); }
+  bool finished() const {
+    return (milestones_ == "0123" || milestones_ == "12") && downloads_.empty();
+  }
 
  private:
   int64_t allocations_left_;
@@ -72,7 +74,7 @@ class EmulatedStream final : public DeviceStream {
   std::vector<char> mapped_;
   std::vector<void*> blocks_;
   std::vector<std::pair<void*, std::string>> downloads_;
-  int milestones_ = 0;
+  std::string milestones_;
 };
 
 class EmulatedBackend final : public Backend {
