@@ -20,6 +20,7 @@ INSTANCE = 'instance=~"$instance"'
 METHOD = 'method=~"$method"'
 UP = f"up{{{JOB}, {INSTANCE}}}"
 HAS_GPU = 'device!=""'
+EACH_GPU = "{{instance}}, GPU {{device}}"
 # The codes of the alert WarpstringServerErrors.
 SERVER_FAULTS = "INTERNAL|UNKNOWN|DATA_LOSS|ABORTED"
 NO_GPU = "No GPU"
@@ -90,8 +91,8 @@ def is_it_up() -> Panels:
         ),
         number(
             "GPUs working",
-            "GPUs that serve calls. Fewer than the replicas means that some run on the CPU "
-            "alone. 'No GPU' means that no replica that is up has opened one.",
+            "GPUs that serve calls, over all replicas. It should equal the cards that you gave "
+            "them. 'No GPU' means that no replica that is up has opened one.",
             total(series("device_healthy")),
             unit="none",
             empty=NO_GPU,
@@ -100,8 +101,8 @@ def is_it_up() -> Panels:
         ),
         number(
             "GPUs failed",
-            "GPUs lost to a fault. Such a replica runs on the CPU until it is restarted, so "
-            "anything above 0 needs action.",
+            "GPUs lost to a fault. Their work goes to the replica's other GPUs, if any, and the "
+            "CPU until it is restarted, so anything above 0 needs action.",
             total(f"1 - {series('device_healthy')}"),
             unit="none",
             empty=NO_GPU,
@@ -158,7 +159,8 @@ def how_fast() -> Panels:
         graph(
             "Throughput",
             "Bytes of rows taken in and of results made, by the back end that did the work. "
-            "Input that moves from cuda to cpu means that a GPU has failed or is falling back.",
+            "Under --backend auto, input on cpu is normal: each request goes where it costs "
+            "least. Trouble shows in 'Fallbacks to the CPU' and 'GPU health'.",
             {
                 "in, {{backend}}": f"{rate('input_bytes_total', METHOD, by='backend')} > 0",
                 "out, {{backend}}": f"{rate('output_bytes_total', METHOD, by='backend')} > 0",
@@ -202,6 +204,9 @@ def how_fast() -> Panels:
 
 def how_full() -> Panels:
     streams = series("cuda_streams", HAS_GPU)
+    busy = f"avg_over_time({series('cuda_streams_busy', HAS_GPU)}[$__rate_interval])"
+    # As in the alert WarpstringGpuSaturated.
+    for_large_jobs = f"{streams} - ({streams} >= bool 3)"
     return [
         graph(
             "Requests in a batch",
@@ -243,23 +248,21 @@ def how_full() -> Panels:
         ),
         graph(
             "GPU streams busy",
-            "The share of CUDA streams that run a batch, sampled at each scrape. Near 100%, the "
-            "GPU has no room and requests wait." + ALL_METHODS,
-            {
-                "{{instance}}": f"avg_over_time({series('cuda_streams_busy', HAS_GPU)}"
-                f"[$__rate_interval]) / {streams}"
-            },
+            "Each GPU's busy streams, sampled at each scrape, as a share of those that take "
+            "large jobs: of three or more, one is kept for small jobs. Near 100%, the GPU has no "
+            "room and requests wait." + ALL_METHODS,
+            {EACH_GPU: f"clamp_max({ratio(busy, for_large_jobs)}, 1)"},
             unit="percentunit",
             empty=NO_GPU,
             width=6,
         ).max(1),
         graph(
             "GPU memory",
-            "What each replica holds, its pool's free blocks included, beside its limit "
+            "What is held on each GPU, the pool's free blocks included, beside the limit "
             "(--max-device-bytes). A batch that does not fit runs on the CPU." + ALL_METHODS,
             {
-                "held, {{instance}}": series("device_memory_bytes", HAS_GPU),
-                "limit, {{instance}}": series("device_memory_limit_bytes", HAS_GPU),
+                f"held, {EACH_GPU}": series("device_memory_bytes", HAS_GPU),
+                f"limit, {EACH_GPU}": series("device_memory_limit_bytes", HAS_GPU),
             },
             unit="bytes",
             empty=NO_GPU,
@@ -319,7 +322,7 @@ def where_the_time_goes() -> Panels:
         graph(
             "Queue time by replica",
             "The mean, which autoscaling follows. If all lines are high, add replicas. If one "
-            "is, that replica has more than its share or has lost its GPU.",
+            "is, that replica has more than its share or has lost a GPU.",
             {"{{instance}}": mean("queue_duration_seconds", METHOD, by="instance")},
             unit="s",
             empty=NO_CALLS,
@@ -429,8 +432,8 @@ def what_fails() -> Panels:
         ),
         graph(
             "GPU health",
-            "1 while a replica's GPU works, and 0 from a fault until the replica is restarted.",
-            {"{{instance}}, GPU {{device}}": series("device_healthy")},
+            "1 while a GPU works, and 0 from a fault until its replica is restarted.",
+            {EACH_GPU: series("device_healthy")},
             unit="none",
             empty=NO_GPU,
         )

@@ -155,8 +155,8 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: A Warpstring replica has lost its GPU.
-          description: GPU {{ $labels.device }} of {{ $labels.instance }} has failed, and its work runs on the CPU.
+          summary: A Warpstring replica has lost a GPU.
+          description: GPU {{ $labels.device }} of {{ $labels.instance }} has failed. Its work goes to the other GPUs, if any, and the CPU.
           runbook_url: docs/monitoring.md#warpstringgpufailed
 
       # Under `--backend auto`, a replica that cannot open its GPU starts all the same.
@@ -186,12 +186,18 @@ groups:
           description: "{{ $labels.instance }} runs {{ $value | humanize }} pieces a second again on the CPU."
           runbook_url: docs/monitoring.md#warpstringgpufallingback
 
+      # Of three streams or more, one takes only small jobs, and is idle on a GPU full of large ones.
       - alert: WarpstringGpuSaturated
-        expr: avg_over_time(warpstring_cuda_streams_busy[10m]) / (warpstring_cuda_streams > 0) > 0.9
+        expr: |
+          clamp_max(
+            avg_over_time(warpstring_cuda_streams_busy[10m])
+            / (warpstring_cuda_streams - (warpstring_cuda_streams >= bool 3) > 0),
+            1
+          ) > 0.9
         for: 15m
         labels:
           severity: warning
         annotations:
           summary: A Warpstring replica's GPU has no room for more load.
-          description: The streams of {{ $labels.instance }} are busy {{ $value | humanizePercentage }} of the time.
+          description: GPU {{ $labels.device }} of {{ $labels.instance }} is {{ $value | humanizePercentage }} busy.
           runbook_url: docs/monitoring.md#warpstringgpusaturated

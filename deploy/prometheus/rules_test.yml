@@ -280,8 +280,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, device: "0"}
             exp_annotations:
-              summary: A Warpstring replica has lost its GPU.
-              description: GPU 0 of a has failed, and its work runs on the CPU.
+              summary: A Warpstring replica has lost a GPU.
+              description: GPU 0 of a has failed. Its work goes to the other GPUs, if any, and the CPU.
               runbook_url: docs/monitoring.md#warpstringgpufailed
       - {alertname: WarpstringGpuFailed, eval_time: 4m, exp_alerts: []}
 
@@ -348,6 +348,49 @@ tests:
               description: all runs 2 pieces a second again on the CPU.
               runbook_url: docs/monitoring.md#warpstringgpufallingback
 
+  - name: a GPU is full without its stream for small jobs, which it has from three streams up
+    interval: 1m
+    input_series:
+      - series: warpstring_cuda_streams{instance="six", device="0"}
+        values: 6x20
+      - series: warpstring_cuda_streams_busy{instance="six", device="0"}
+        values: 5x20
+      - series: warpstring_cuda_streams{instance="six", device="1"}
+        values: 6x20
+      - series: warpstring_cuda_streams_busy{instance="six", device="1"}
+        values: 4x20
+      - series: warpstring_cuda_streams{instance="three", device="0"}
+        values: 3x20
+      - series: warpstring_cuda_streams_busy{instance="three", device="0"}
+        values: 2x20
+      - series: warpstring_cuda_streams{instance="two", device="0"}
+        values: 2x20
+      - series: warpstring_cuda_streams_busy{instance="two", device="0"}
+        values: 2x20
+      - series: warpstring_cuda_streams{instance="two", device="1"}
+        values: 2x20
+      - series: warpstring_cuda_streams_busy{instance="two", device="1"}
+        values: 1x20
+    alert_rule_test:
+      - alertname: WarpstringGpuSaturated
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: six, device: "0"}
+            exp_annotations:
+              summary: A Warpstring replica's GPU has no room for more load.
+              description: GPU 0 of six is 100% busy.
+              runbook_url: docs/monitoring.md#warpstringgpusaturated
+          - exp_labels: {severity: warning, instance: three, device: "0"}
+            exp_annotations:
+              summary: A Warpstring replica's GPU has no room for more load.
+              description: GPU 0 of three is 100% busy.
+              runbook_url: docs/monitoring.md#warpstringgpusaturated
+          - exp_labels: {severity: warning, instance: two, device: "0"}
+            exp_annotations:
+              summary: A Warpstring replica's GPU has no room for more load.
+              description: GPU 0 of two is 100% busy.
+              runbook_url: docs/monitoring.md#warpstringgpusaturated
+
   - name: streams that are always busy fire, but not ones that often are, or no streams
     interval: 1m
     input_series:
@@ -371,5 +414,5 @@ tests:
           - exp_labels: {severity: warning, instance: full, device: "0"}
             exp_annotations:
               summary: A Warpstring replica's GPU has no room for more load.
-              description: The streams of full are busy 100% of the time.
+              description: GPU 0 of full is 100% busy.
               runbook_url: docs/monitoring.md#warpstringgpusaturated

@@ -94,6 +94,25 @@ def test_dashboard_and_alert_agree_on_the_servers_faults():
     assert codes in expressions(PANELS["Server errors"])[0]
 
 
+def test_dashboard_and_alert_agree_on_a_full_gpu():
+    def bare(query):
+        return re.sub(r"\{.*?\}|\[.*?\]|\s", "", query)
+
+    (shown,) = expressions(PANELS["GPU streams busy"])
+    assert bare(ALERTS["WarpstringGpuSaturated"]["expr"]) == bare(shown) + ">0.9"
+
+
+def test_lines_for_each_gpu_name_it():
+    targets = [target for panel in PANELS.values() for target in panel["targets"]]
+    for_each_gpu = [
+        target
+        for target in targets
+        if re.search("warpstring_(cuda|device)_", target["expr"]) and "sum" not in target["expr"]
+    ]
+    assert for_each_gpu
+    assert [one["expr"] for one in for_each_gpu if "{{device}}" not in one["legendFormat"]] == []
+
+
 def test_provisioning_gives_the_dashboard_a_data_source():
     def read(name):
         return yaml.safe_load((GRAFANA / "provisioning" / name).read_text())
