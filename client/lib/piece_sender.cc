@@ -59,7 +59,9 @@ std::optional<Delivery> SendThroughSlot(const PieceSender& sender, const RowSlic
   }
   if (!IsRefusal(status)) slot->Spoil();
   const bool is_lost = absl::IsUnavailable(status) && !GetErrorDetail(status).has_value();
-  if (is_lost) return std::nullopt;
+  // The server answers INTERNAL when a hung GPU may still write the slot. It can redo the work
+  // anywhere but there.
+  if (is_lost || absl::IsInternal(status)) return std::nullopt;
   if (IsTooLarge(status) && !BlamesPatterns(status)) {
     // A reply through gRPC may be far larger than a slot.
     if (!rows.HasSeveralRows()) return std::nullopt;

@@ -67,7 +67,7 @@ class FakeSocket {
 class SlotsTest : public testing::Test {
  protected:
   // The seed of a request tells the server what to do with it.
-  enum Fate : uint8_t { kAnswer, kStall, kLose, kDisown, kRefuse };
+  enum Fate : uint8_t { kAnswer, kStall, kLose, kDisown, kRefuse, kHang, kBreak };
 
   ~SlotsTest() override { release_.count_down(); }
 
@@ -110,6 +110,11 @@ class SlotsTest : public testing::Test {
     }
     if (request.seed() == kRefuse) return ServerError(StatusCode::kInvalidArgument, "bad", {});
     if (shared && request.seed() == kLose) return absl::UnavailableError("reset");
+    if (request.seed() == kBreak || (shared && request.seed() == kHang)) {
+      v1::ErrorDetail detail;
+      detail.set_reason(request.seed() == kHang ? "DEVICE_HUNG" : "INTERNAL");
+      return ServerError(StatusCode::kInternal, "mishap", detail);
+    }
     if (shared && (request.seed() == kDisown || !owns_socket_)) {
       v1::ErrorDetail detail;
       detail.set_reason("UNKNOWN_REGION");
@@ -149,6 +154,14 @@ TEST_F(SlotsTest, ReusesASlotAfterARefusalButNotAfterACancelledOrLostCall) {
   EXPECT_TRUE(Hash(client).ok());
   EXPECT_TRUE(Hash(client).ok());
   EXPECT_EQ(Seen(), "aab-cc");
+}
+
+TEST_F(SlotsTest, DropsTheSlotAndRepeatsOnceThroughGrpcAfterAnInternalError) {
+  const Client client = Connect();
+  EXPECT_TRUE(Hash(client, kHang).ok());
+  EXPECT_EQ(Hash(client, kBreak).code(), StatusCode::kInternal);
+  EXPECT_TRUE(Hash(client).ok());
+  EXPECT_EQ(Seen(), "a-b-c");
 }
 
 TEST_F(SlotsTest, FallsBackWhenAnotherReplicaAnswers) {
@@ -195,7 +208,9 @@ TEST_F(SlotsTest, ARequestWithItsOwnSpansIsNeitherCutNorRepeated) {
   EXPECT_TRUE(Connect().Hash(request).ok());
   request.set_seed(kLose);
   EXPECT_EQ(Connect().Hash(request).status().code(), StatusCode::kUnavailable);
-  EXPECT_EQ(Seen(), "aa");
+  request.set_seed(kHang);
+  EXPECT_EQ(Connect().Hash(request).status().code(), StatusCode::kInternal);
+  EXPECT_EQ(Seen(), "aaa");
 }
 
 TEST_F(SlotsTest, ARegionChecksWhatAReplyNames) {

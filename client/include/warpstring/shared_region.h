@@ -17,8 +17,8 @@ namespace warpstring::client {
 // requests that use it have ended. Thread-safe. A moved-from region may only be destroyed or
 // assigned to.
 //
-// The server may still write the output area of a call that was cancelled, timed out or lost, so
-// do not use that area again.
+// The server may still write the output area of a call that was cancelled, timed out or lost, or
+// that ended with INTERNAL, so do not use that area again.
 class SharedRegion {
  public:
   // Makes a zeroed region and hands it to the server whose --shm-socket is `socket_path`. A server
