@@ -7,6 +7,7 @@
 #include <map>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "client/cli/bench/corpus.h"
@@ -94,6 +95,17 @@ TEST(BenchScheduleTest, SlowWarmUpIsNotTimed) {
       plan, [](Time now) { return now + milliseconds(now < kOrigin + milliseconds(50) ? 25 : 1); });
   EXPECT_EQ(timings.requests, 100);
   EXPECT_EQ(timings.latency.max(), milliseconds(1));
+}
+
+TEST(BenchScheduleTest, ClosedLoopTimesAStallAcrossTheWindowsStart) {
+  const Plan plan = {.concurrency = 1, .length = milliseconds(100), .warm_up = milliseconds(50)};
+  for (const auto& [stall, requests] : {std::pair(90, 21), {500, 1}}) {
+    const Timings timings = Simulate(plan, [length = stall](Time now) {
+      return now + milliseconds(now == kOrigin + milliseconds(40) ? length : 1);
+    });
+    EXPECT_EQ(timings.requests, requests);
+    EXPECT_EQ(timings.latency.max(), milliseconds(stall));
+  }
 }
 
 TEST(BenchScheduleTest, RequestIsDueOnTheTickAndThreadsTakeTurns) {

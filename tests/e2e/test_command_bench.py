@@ -283,6 +283,14 @@ def test_trial_names_a_bad_line(command: Command, tmp_path: Path) -> None:
         assert f"{path}:41: " in command.error("bench", "transform", *flags, path)
 
 
+def test_search_needs_a_server_that_keeps_the_set(
+    bin_dir: Path, start_server: Start, text: Path
+) -> None:
+    command = Command(bin_dir, start_server("--pattern-cache-bytes=0").address)
+    said = command.error("bench", *SEARCH, text)
+    assert "does not keep" in said and "--pattern-cache-bytes" in said
+
+
 def test_shm_needs_a_socket(bin_dir: Path, server: Server, text: Path, tmp_path: Path) -> None:
     command = Command(bin_dir, server.address)
     words = ("bench", "hash", "--transport=shm", text)
@@ -307,6 +315,7 @@ def test_shm_needs_a_socket(bin_dir: Path, server: Server, text: Path, tmp_path:
         ("hash --rate nan", "--rate"),
         ("hash --seconds 0", "--seconds"),
         ("hash --transport pigeon", "grpc, stream or shm"),
+        ("hash --transport shm --no-shm", "cannot go with --no-shm"),
         ("hash a b", "one file"),
         ("hash /missing/text", "/missing/text: No such file"),
         ("hash /dev/null", "empty"),

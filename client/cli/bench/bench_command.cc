@@ -94,6 +94,9 @@ absl::StatusOr<Report> Measure(const Arguments& arguments) {
   if (arguments.files.size() != 1) return absl::InvalidArgumentError("bench takes one file");
   const absl::StatusOr<Plan> plan = MakePlan(*arguments.bench, std::thread::hardware_concurrency());
   if (!plan.ok()) return plan.status();
+  if (plan->transport == Transport::kShm && arguments.no_shm) {
+    return absl::InvalidArgumentError("--transport shm cannot go with --no-shm");
+  }
   const absl::StatusOr<Operation> operation = MakeOperation(arguments);
   if (!operation.ok()) return operation.status();
   const absl::StatusOr<Corpus> corpus =

@@ -134,6 +134,11 @@ absl::StatusOr<Operation> SendPatterns(const Operation& operation, const Client&
     status = AskEveryReplica(by_id.search(), client);
     if (!absl::IsNotFound(status)) break;
   }
+  if (absl::IsNotFound(status)) {
+    return absl::FailedPreconditionError(
+        "the server does not keep this pattern set, which bench sends only once; raise its "
+        "--pattern-cache-bytes, or use --set");
+  }
   if (!status.ok()) return status;
   return by_id;
 }

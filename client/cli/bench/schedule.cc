@@ -61,7 +61,8 @@ bool Schedule::Answer(const Ticket& ticket, size_t bytes, Time now) {
   timings_.work_bytes += share * static_cast<double>(bytes);
   if (!ticket.awaited) return false;
   --awaited_;
-  if (ticket.sent < window_.start()) return false;
+  // A closed loop sends nothing during a stall, so only the calls that it holds up can show it.
+  if (plan_.rate > 0 ? ticket.sent < window_.start() : now <= window_.start()) return false;
   ++timings_.requests;
   timings_.latency.Add(now - ticket.due);
   return true;
