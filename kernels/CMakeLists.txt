@@ -1,3 +1,6 @@
+# Unoptimised, the tests would run these loops for far longer than optimising them takes.
+add_compile_options($<$<AND:$<CONFIG:Debug>,$<BOOL:${WARPSTRING_SANITIZE}>>:-O1>)
+
 add_library(warpstring_core STATIC
   core/error.cc core/input.cc core/output_area.cc core/reply_quota.cc core/result_builder.cc
   core/workspace.cc)

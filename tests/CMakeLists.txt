@@ -7,7 +7,7 @@ function(warpstring_test name)
   target_link_libraries(${name} PRIVATE
     warpstring_options ${arg_LIBRARIES} GTest::gmock GTest::gtest GTest::gtest_main)
   # Optimising test bodies costs more time than it saves.
-  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   # From the source folder, the default WARPSTRING_TEST_DATA of ../shared/data is found.
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)

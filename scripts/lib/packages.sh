@@ -41,7 +41,7 @@ conda_environment() {
       quietly "$prefix/bin/python3" -m pip install "${wheels[@]}" || die "could not install $file"
     fi
     touch "$prefix/.complete"
-  ) 9>"$prefix.lock"
+  ) 9>"$CACHE_DIR/envs/install.lock" # One for all, as they share the tool's package cache.
   echo "$prefix"
 }
 

@@ -17,5 +17,6 @@ add_custom_target(e2e_stubs ALL DEPENDS ${stubs}/warpstring/v1/string_service_pb
 add_test(NAME e2e COMMAND Python3::Interpreter -B -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(e2e PROPERTIES
+  COST 1000  # The longest, so it starts first.
   TIMEOUT 1800
   ENVIRONMENT "WARPSTRING_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};WARPSTRING_STUBS=${stubs}")

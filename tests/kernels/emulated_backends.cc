@@ -5,7 +5,11 @@
 
 namespace warpstring {
 
-std::vector<std::string> BackendNames() { return {"emulated", "emulated_mapped"}; }
+// Only literal search uses mapped memory.
+std::vector<std::string> BackendNames(std::string_view suite) {
+  if (suite == "SearchTest" || suite == "DictionaryTest") return {"emulated", "emulated_mapped"};
+  return {"emulated"};
+}
 
 absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(const std::string& name) {
   return MakeEmulatedBackend(std::numeric_limits<int64_t>::max(),

@@ -21,7 +21,7 @@ using TestRows = std::vector<std::string>;
 using OperationPtr = std::shared_ptr<const Operation>;
 
 // Each test program defines these two for the back ends that it links.
-std::vector<std::string> BackendNames();
+std::vector<std::string> BackendNames(std::string_view suite);
 absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(const std::string& name);
 
 // Rows in one of the input forms, with the buffers that the view needs.
@@ -75,8 +75,8 @@ class BackendTest : public testing::TestWithParam<std::string> {
   Backend* backend_ = nullptr;
 };
 
-#define WS_ON_EVERY_BACKEND(Suite)                                             \
-  INSTANTIATE_TEST_SUITE_P(Backends, Suite, testing::ValuesIn(BackendNames()), \
+#define WS_ON_EVERY_BACKEND(Suite)                                                   \
+  INSTANTIATE_TEST_SUITE_P(Backends, Suite, testing::ValuesIn(BackendNames(#Suite)), \
                            [](const auto& info) { return info.param; })
 
 // Says where the first difference is, without printing megabytes.

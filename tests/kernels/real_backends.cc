@@ -5,7 +5,9 @@
 namespace warpstring {
 
 // In "cuda_separate" each buffer is an allocation of its own, whose bounds memcheck can see.
-std::vector<std::string> BackendNames() { return {"cpu", "cuda", "cuda_separate"}; }
+std::vector<std::string> BackendNames(std::string_view /*suite*/) {
+  return {"cpu", "cuda", "cuda_separate"};
+}
 
 absl::StatusOr<std::unique_ptr<Backend>> MakeBackend(const std::string& name) {
   if (name == "cpu") return MakeCpuBackend({});
