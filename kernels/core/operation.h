@@ -67,7 +67,7 @@ struct Piece {
     absl::StatusOr<Reservation> held = quota->Hold(bytes);
     outcome.status.Update(held.status());
     if (held.ok()) outcome.held = *std::move(held);
-    return held.ok();
+    return outcome.status.ok();
   }
 
   // Forgets an attempt, so that the piece can run again.

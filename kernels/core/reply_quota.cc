@@ -9,7 +9,15 @@ absl::Status ReplyQuota::Take(int64_t bytes) {
   if (bytes == 0) return absl::OkStatus();
   if (!own_.TryTake(bytes)) return TooLarge();
   absl::Status status = TakeFromAll(bytes);
-  if (!status.ok()) own_.Give(bytes);
+  if (status.ok()) return status;
+  // Only a result in the client's memory may be larger than all replies, and waiting will not help.
+  if (own_.used() - sent_ > all_replies_.capacity()) {
+    status = LimitExceeded(
+        absl::StrCat("the result's pieces are larger than the limit of ", all_replies_.capacity(),
+                     " bytes (--max-unsent-bytes); send fewer rows at a time"),
+        {.reason = "RESPONSE_TOO_LARGE", .field = "shared_output"});
+  }
+  own_.Give(bytes);
   return status;
 }
 

@@ -30,6 +30,7 @@ class ReplyQuota {
   absl::StatusOr<Reservation> Hold(int64_t bytes);
 
   int64_t capacity() const { return own_.capacity(); }
+  Budget& all_replies() const { return all_replies_; }
 
  private:
   absl::Status TooLarge() const;

@@ -66,10 +66,9 @@ absl::StatusOr<Result> ResultBuilder::Finish() {
 // Counting stops at the quota, so all that is known then is that more is needed.
 absl::Status ResultBuilder::Explain(const absl::Status& error) const {
   const int64_t counted = pieces_.front().quota->capacity();
-  if (area_ == nullptr || counted < area_->size() ||
-      ContextOf(error).reason != "RESPONSE_TOO_LARGE") {
-    return error;
-  }
+  if (area_ == nullptr || counted < area_->size()) return error;
+  const ErrorContext context = ContextOf(error);
+  if (context.reason != "RESPONSE_TOO_LARGE" || !context.field.empty()) return error;
   return area_->TooSmall(counted + 1);
 }
 

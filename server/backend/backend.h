@@ -44,7 +44,8 @@ class Backend {
 
   // Blocks until every piece has its outcome. Different lanes may run at the same time. After an
   // error the outcomes mean nothing: RESOURCE_EXHAUSTED says that this batch did not fit, and any
-  // other code that the back end is broken for good.
+  // other code that the back end is broken for good. After DEADLINE_EXCEEDED its queued work may
+  // yet run.
   virtual absl::Status Run(int lane, const Operation& operation, absl::Span<Piece* const> pieces,
                            StageTimes& times) = 0;
 

@@ -120,7 +120,7 @@ absl::Status CudaLane::Wait() {
       if (state != cudaErrorNotReady) return CudaStatus(state, "running a batch");
     }
     if (absl::FromChrono(waited) > watchdog_) {
-      return absl::InternalError(
+      return absl::DeadlineExceededError(
           absl::StrCat("the GPU did not finish within ", absl::FormatDuration(watchdog_)));
     }
     if (waited < kSpinFor) {

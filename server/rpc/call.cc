@@ -125,8 +125,7 @@ void Call::Submit() {
                              .max_result_bytes = allowance_,
                              .output = plan_.output,
                              .input_pinned = plan_.input_pinned,
-                             .output_pinned = plan_.output_pinned,
-                             .may_run_inline = inline_},
+                             .output_pinned = plan_.output_pinned},
                             [this](Answer answer) { OnAnswer(std::move(answer)); });
 }
 
@@ -140,7 +139,8 @@ void Call::OnAnswer(Answer answer) {
   }
   answer = {};
   if (allowance_ && absl::IsResourceExhausted(status) &&
-      ContextOf(status).reason == "RESPONSE_TOO_LARGE") {
+      (ContextOf(status).reason == "RESPONSE_TOO_LARGE" ||
+       ContextOf(status).reason == "OUTPUT_TOO_SMALL")) {
     codec_->ForgetResponse();
     transport_.Park();
     return;

@@ -62,9 +62,6 @@ class Call {
   // Before Run: the most that the result may take without the transport's leave.
   void set_allowance(int64_t bytes) { allowance_ = bytes; }
 
-  // Before Run: the calling thread has nothing else to do for this client, so it may run the job.
-  void allow_inline() { inline_ = true; }
-
   // Call one of these, once.
   void Run(std::unique_ptr<Codec> codec);
   void RunServerInfo();
@@ -100,7 +97,6 @@ class Call {
   std::atomic<bool> awaits_patterns_ = false;
 
   std::optional<int64_t> allowance_;
-  bool inline_ = false;
   bool entered_ = false;
   Reservation memory_;
   std::unique_ptr<Codec> codec_;

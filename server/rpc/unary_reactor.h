@@ -19,9 +19,7 @@ class UnaryReactor final : public grpc::ServerUnaryReactor, private Transport {
                grpc::ByteBuffer& response)
       : request_(const_cast<grpc::ByteBuffer&>(request)),  // Only to free it once it is read.
         response_(response),
-        call_(service, metrics, *this, TimeLeft(context)) {
-    call_.allow_inline();
-  }
+        call_(service, metrics, *this, TimeLeft(context)) {}
 
   Call& call() { return call_; }
 

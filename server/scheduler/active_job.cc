@@ -10,12 +10,17 @@ namespace {
 
 // However much an operation expands its input, pieces stay large enough that there are few.
 constexpr int64_t kMinPieceWeight = 16 << 10;
+constexpr int64_t kMostPieces = 4096;  // Roughly, as rows do not fill them.
+constexpr int64_t kBytesPerPiece = 512;
+
+int64_t PieceWeight(const Job& job, int64_t piece_bytes) {
+  return std::max({piece_bytes / job.operation->expansion(), std::min(piece_bytes, kMinPieceWeight),
+                   job.input.weight() / kMostPieces});
+}
 
 std::vector<Piece> CutUp(const Job& job, const ActiveJob::Sizes& sizes, ReplyQuota& quota,
                          const std::atomic<bool>& abandoned) {
-  const std::vector<Input> parts =
-      job.input.Cut(std::max(sizes.piece_bytes / job.operation->expansion(),
-                             std::min(sizes.piece_bytes, kMinPieceWeight)));
+  const std::vector<Input> parts = job.input.Cut(PieceWeight(job, sizes.piece_bytes));
   std::vector<Piece> pieces;
   pieces.reserve(parts.size());
   for (const Input& part : parts) {
@@ -35,11 +40,16 @@ std::optional<OutputMemory> OutputOf(const Job& job) {
 
 }  // namespace
 
+int64_t ActiveJob::MemoryBytes(const Job& job, int64_t piece_bytes) {
+  return job.input.weight() / PieceWeight(job, piece_bytes) * kBytesPerPiece;
+}
+
 ActiveJob::ActiveJob(Job job, Done done, std::shared_ptr<ReplyQuota> quota, const Sizes& sizes,
                      absl::Time now)
     : job_(std::move(job)),
       done_(std::move(done)),
       quota_(std::move(quota)),
+      max_reply_bytes_(sizes.max_reply_bytes),
       pieces_(CutUp(job_, sizes, *quota_, abandoned_)),
       result_(*job_.operation, absl::MakeSpan(pieces_), OutputOf(job_)),
       open_pieces_(piece_count()),
@@ -104,6 +114,10 @@ Answer ActiveJob::MakeAnswer(absl::Time now) {
     }
     answer.row_count += outcome.row_count;
   }
+  // A client must hear that its memory is unsafe, whatever else went wrong.
+  for (const Piece& piece : pieces_) {
+    if (absl::IsInternal(piece.outcome.status)) answer.status = piece.outcome.status;
+  }
   if (!answer.status.ok()) return answer;
 
   absl::StatusOr<Result> result = result_.Finish();
@@ -111,7 +125,10 @@ Answer ActiveJob::MakeAnswer(absl::Time now) {
   if (result.ok()) {
     answer.columns = std::move(result->columns);
     answer.placed = std::move(result->placed);
-    answer.quota = quota_;
+    // The room that an output added is not for what goes in the reply itself.
+    answer.quota = job_.output
+                       ? std::make_shared<ReplyQuota>(max_reply_bytes_, quota_->all_replies())
+                       : quota_;
   }
   return answer;
 }

@@ -23,7 +23,11 @@ class ActiveJob {
   struct Sizes {
     int64_t piece_bytes;  // About what a piece should weigh as it runs.
     int64_t max_step_bytes;
+    int64_t max_reply_bytes;  // For what does not go to the job's output.
   };
+
+  // About what the job's pieces take, without their rows and results.
+  static int64_t MemoryBytes(const Job& job, int64_t piece_bytes);
 
   ActiveJob(Job job, Done done, std::shared_ptr<ReplyQuota> quota, const Sizes& sizes,
             absl::Time now);
@@ -81,6 +85,7 @@ class ActiveJob {
   Job job_;
   Done done_;
   std::shared_ptr<ReplyQuota> quota_;
+  int64_t max_reply_bytes_;
   std::vector<Piece> pieces_;
   ResultBuilder result_;
   int open_pieces_ = 0;

@@ -31,9 +31,6 @@ struct Job {
   // Whether Scheduler::Pin covers input.data() and the output, so that a GPU can copy directly.
   bool input_pinned = false;
   bool output_pinned = false;
-  // Whether Submit may run the job itself, if it is small and a GPU is free for it. That spares two
-  // changes of thread, which take longer than the job.
-  bool may_run_inline = false;
 };
 
 enum class Placement : uint8_t { kCpu, kCuda, kMixed };

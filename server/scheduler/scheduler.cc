@@ -52,6 +52,12 @@ absl::Status Expired() {
                    {.reason = "DEADLINE_EXCEEDED"});
 }
 
+absl::Status Hung() {
+  return MakeError(absl::StatusCode::kInternal,
+                   "the GPU hung, and may still write to shared_output; retry with another area",
+                   {.reason = "DEVICE_HUNG", .field = "shared_output"});
+}
+
 int64_t OutputBytes(const Job& job) { return job.output ? std::ssize(*job.output) : 0; }
 
 struct Device {
@@ -59,7 +65,6 @@ struct Device {
   Placement placement;
   std::atomic<bool> healthy = true;  // Changes under the lock.
   int busy_lanes = 0;
-  bool express_busy = false;  // With a batch of its own thread, or of Submit.
 };
 
 // The tasks that wait for some lanes, and those of the lanes that are idle.
@@ -137,26 +142,14 @@ class Scheduler::Impl {
 
   absl::StatusOr<Reservation> Admit(int64_t request_bytes) {
     if (draining_) return ShuttingDown();
-    const int64_t limit = queue_budget_.capacity();
-    if (request_bytes > limit) {
-      return LimitExceeded(
-          absl::StrCat("the request has ", request_bytes, " bytes, over the limit of ", limit,
-                       " (--max-queue-bytes)"),
-          {.reason = "REQUEST_TOO_LARGE", .needed = request_bytes});
-    }
-    const int64_t bytes = std::max(request_bytes, std::min(kMinRequestBytes, limit));
-    if (!queue_budget_.TryTake(bytes)) {
-      return Unavailable(
-          absl::StrCat("the queue is full at ", limit, " bytes (--max-queue-bytes); retry later"),
-          "QUEUE_FULL");
-    }
-    return Reservation(queue_budget_, bytes);
+    return Reserve(request_bytes);
   }
 
   void Submit(Job request, Done done) {
     absl::Status refusal = request.input.CheckRowBytes(options_.max_row_bytes);
     if (refusal.ok())
       refusal = request.operation->CheckGrowth(request.input, MaxStepBytes(request));
+    if (refusal.ok()) refusal = AdmitPieces(request);
     if (!refusal.ok()) {
       request.memory.Release();
       done({.status = std::move(refusal)});
@@ -170,25 +163,15 @@ class Scheduler::Impl {
     Lock lock(mutex_);
     job.Enter(std::move(owned));
     ++open_jobs_;
-    Queue& queue = QueueFor(job, side);
-    Device* spare = &queue == &express_ && job.job().may_run_inline ? FindIdleExpress() : nullptr;
     for (int piece = 0; piece < job.piece_count(); ++piece) Enqueue(job, side, piece, now);
     if (const absl::Time deadline = job.job().deadline; deadline != absl::InfiniteFuture()) {
       deadlines_.emplace(deadline, &job);
       if (deadline < timer_wakes_at_) timer_.Call(1);
     }
-    const int pieces = job.piece_count();
+    CallLanes(QueueFor(job, side), job.piece_count(), now);
     // A cancellation before this point found the job outside.
     if (job.job().cancel.stop_requested()) Abort(job, Cancelled());
     ExpireJobs(now);
-    if (spare != nullptr && settled_.empty()) {
-      if (const Batch batch = StartBatch(express_, now); !batch.tasks.empty()) {
-        Execute(*spare, 0, batch, lock);
-      }
-      if (!express_.batcher.empty()) express_.crew.CallAll();
-    } else {
-      CallLanes(queue, pieces, now);
-    }
     UnlockAndAnswer(lock);
   }
 
@@ -232,6 +215,35 @@ class Scheduler::Impl {
   const Clock& clock() const { return clock_; }
 
  private:
+  absl::StatusOr<Reservation> Reserve(int64_t request_bytes) {
+    const int64_t limit = queue_budget_.capacity();
+    if (request_bytes > limit) {
+      return LimitExceeded(
+          absl::StrCat("the request has ", request_bytes, " bytes, over the limit of ", limit,
+                       " (--max-queue-bytes)"),
+          {.reason = "REQUEST_TOO_LARGE", .needed = request_bytes});
+    }
+    const int64_t bytes = std::max(request_bytes, std::min(kMinRequestBytes, limit));
+    if (!queue_budget_.TryTake(bytes)) {
+      return Unavailable(
+          absl::StrCat("the queue is full at ", limit, " bytes (--max-queue-bytes); retry later"),
+          "QUEUE_FULL");
+    }
+    return Reservation(queue_budget_, bytes);
+  }
+
+  // Rows in shared memory take no room in the queue, but the records of their pieces do.
+  absl::Status AdmitPieces(Job& job) {
+    const int64_t bytes = ActiveJob::MemoryBytes(job, cpu_.backend->batch_bytes());
+    if (bytes <= std::max(job.memory.bytes(), kMinRequestBytes) ||
+        job.memory.bytes() >= job.input.bytes()) {
+      return absl::OkStatus();
+    }
+    absl::StatusOr<Reservation> memory = Reserve(bytes);
+    if (memory.ok()) job.memory = *std::move(memory);
+    return memory.status();
+  }
+
   Batcher MakeBatcher(int64_t max_weight) const {
     return Batcher({max_weight, options_.max_batch_requests, options_.max_batch_delay});
   }
@@ -280,7 +292,8 @@ class Scheduler::Impl {
     auto quota = std::make_shared<ReplyQuota>(
         std::min<int64_t>(in_reply + OutputBytes(request), std::numeric_limits<int32_t>::max()),
         reply_budget_);
-    const ActiveJob::Sizes sizes = {piece_bytes[static_cast<int>(side)], MaxStepBytes(request)};
+    const ActiveJob::Sizes sizes = {piece_bytes[static_cast<int>(side)], MaxStepBytes(request),
+                                    in_reply};
     auto job = std::make_unique<ActiveJob>(std::move(request), std::move(done), std::move(quota),
                                            sizes, now);
     job->set_small(small);
@@ -319,10 +332,6 @@ class Scheduler::Impl {
         const bool helps = &own == &bulk_ && express_.batcher.IsBehind(now, kExpressPatience) &&
                            (last != &express_ || bulk_.batcher.empty());
         Queue& queue = helps ? express_ : own;
-        if (&own == &express_ && device.express_busy) {
-          own.crew.Sleep(lock, absl::InfiniteDuration());
-          continue;
-        }
         const Batch batch = StartBatch(queue, now);
         if (batch.tasks.empty()) {
           const absl::Duration idle = own.batcher.NextReadyTime() - now;
@@ -339,18 +348,17 @@ class Scheduler::Impl {
       UnlockAndAnswer(lock);
       lock.lock();
     }
+    own.crew.CallAll();  // If its GPU has failed, this lane may have taken a call for the others.
   }
 
   // Releases the lock meanwhile.
   void Execute(Device& device, int lane, const Batch& batch, Lock& lock) {
     ++device.busy_lanes;
-    if (lane == 0) device.express_busy = true;
     lock.unlock();
     RunBatch(device, lane, batch);
     const absl::Time end = clock_.Now();
     lock.lock();
     --device.busy_lanes;
-    if (lane == 0) device.express_busy = false;
     EndBatch(device.placement, batch, end);
   }
 
@@ -366,8 +374,11 @@ class Scheduler::Impl {
     for (const Batcher::Task& task : batch.tasks) {
       Piece& piece = task.ticket->job().piece(task.piece);
       if (!status.ok()) {
+        const bool may_yet_write = absl::IsDeadlineExceeded(status) && piece.outcome.placed_bytes;
         piece.Reset();
-        if (on_gpu) {
+        if (may_yet_write) {
+          piece.outcome.status = Hung();
+        } else if (on_gpu) {
           piece.outcome.fallback_reason = broken ? "device_fault" : "device_memory";
         } else {
           piece.outcome.status = Unavailable(
@@ -407,14 +418,6 @@ class Scheduler::Impl {
 
   void WakeAll() {
     for (Crew* crew : {&for_cpu_.crew, &bulk_.crew, &express_.crew, &timer_}) crew->CallAll();
-  }
-
-  // Null if a small job would have to wait, or has others to batch with.
-  Device* FindIdleExpress() {
-    if (!express_.batcher.empty()) return nullptr;
-    const auto idle =
-        std::ranges::find_if(gpus_, [](Device& gpu) { return gpu.healthy && !gpu.express_busy; });
-    return idle == gpus_.end() ? nullptr : &*idle;
   }
 
   Queue& GpuQueueFor(const ActiveJob& job) { return job.small() ? express_ : bulk_; }

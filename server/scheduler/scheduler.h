@@ -63,7 +63,7 @@ class Scheduler {
   // RESOURCE_EXHAUSTED when the request could never fit.
   absl::StatusOr<Reservation> Admit(int64_t request_bytes);
 
-  // Never waits for other jobs. A job that is cancelled or passes its deadline starts no further
+  // Never blocks on other work. A job that is cancelled or passes its deadline starts no further
   // piece, and is answered as soon as its running pieces end.
   void Submit(Job job, Done done);
 

@@ -55,6 +55,16 @@ class SchedulerTest : public testing::Test {
     return call;
   }
 
+  // As from shared memory to shared memory.
+  Answer RunShared(const std::string& lines, size_t output_bytes) {
+    const auto answer = std::make_shared<std::promise<Answer>>();
+    scheduler_->Submit({.operation = Upper(),
+                        .input = Input::FromLines(lines),
+                        .output = absl::MakeSpan(output_).first(output_bytes)},
+                       [answer](Answer given) { answer->set_value(std::move(given)); });
+    return answer->get_future().get();
+  }
+
   void Advance(absl::Duration by) {
     clock_.Advance(by);
     scheduler_->Tick();
@@ -69,6 +79,7 @@ class SchedulerTest : public testing::Test {
     for (const SchedulerStats::Gpu& gpu : stats.gpus) EXPECT_EQ(gpu.busy_streams, 0);
   }
 
+  std::vector<char> output_ = std::vector<char>(1000);
   FakeClock clock_;
   RecordingObserver observer_;
   StagedBackend* cpu_ = nullptr;
@@ -323,27 +334,6 @@ TEST_F(SchedulerTest, OtherLanesHelpOnlyOnceSmallJobsHaveWaited) {
   EXPECT_EQ(block.Text() + second.Text(), "BLOCKB");
 }
 
-TEST_F(SchedulerTest, SubmitBorrowsAnIdleExpressLaneAndHandsItBack) {
-  gpu_batch_bytes_ = 160;
-  Start({}, 3);
-  std::thread::id answered_on;
-  gpu_->Hold(true);
-  std::jthread caller([&] {
-    scheduler_->Submit(
-        {.operation = Upper(), .input = Input::FromLines("a"), .may_run_inline = true},
-        [&](const Answer& /*answer*/) { answered_on = std::this_thread::get_id(); });
-  });
-  gpu_->AwaitBatches(1);
-  Call first(*scheduler_, "b", Upper());
-  Call second(*scheduler_, "c", Upper());
-  gpu_->Hold(false);
-  EXPECT_EQ(first.Await().execution.batch_requests, 2);
-  EXPECT_EQ(second.Text(), "C");
-  const std::thread::id expected = caller.get_id();
-  caller.join();
-  EXPECT_EQ(answered_on, expected);
-}
-
 TEST_F(SchedulerTest, RoutingFindsTheFasterSideAndCutsASlowTrialShort) {
   Start({.route_by_cost = true});
   const auto taking = [this](absl::Duration time) {
@@ -367,19 +357,34 @@ TEST_F(SchedulerTest, RoutingFindsTheFasterSideAndCutsASlowTrialShort) {
 TEST_F(SchedulerTest, ResultInAClientsMemoryMayPassTheLimitOnReplies) {
   Start({.max_response_bytes = 500, .max_unsent_bytes = 500});
   const std::string lines = Repeat("line\n", 100);
-  std::vector<char> memory(804);
-  const auto run = [&](size_t size) {
-    const auto answer = std::make_shared<std::promise<Answer>>();
-    scheduler_->Submit({.operation = Upper(),
-                        .input = Input::FromLines(lines),
-                        .output = absl::MakeSpan(memory).first(size)},
-                       [answer](Answer given) { answer->set_value(std::move(given)); });
-    return answer->get_future().get();
-  };
-  const absl::Span<char> data = run(804).placed.at(kTransformData);
+  const Answer answer = RunShared(lines, 804);
+  const absl::Span<char> data = answer.placed.at(kTransformData);
   EXPECT_EQ(std::string(data.begin(), data.end()), Repeat("LINE", 100));
-  EXPECT_EQ(ContextOf(run(803).status).needed, 804);
-  EXPECT_THAT(run(8).status, FailsWith(StatusCode::kResourceExhausted, "OUTPUT_TOO_SMALL"));
+  EXPECT_THAT(answer.quota->Take(501),
+              FailsWith(StatusCode::kResourceExhausted, "RESPONSE_TOO_LARGE"));
+  EXPECT_EQ(ContextOf(RunShared(lines, 803).status).needed, 804);
+  EXPECT_THAT(RunShared(lines, 8).status,
+              FailsWith(StatusCode::kResourceExhausted, "OUTPUT_TOO_SMALL"));
+  // One piece that no amount of waiting makes room for.
+  EXPECT_THAT(RunShared(std::string(600, 'a'), 804).status,
+              FailsWith(StatusCode::kResourceExhausted, "RESPONSE_TOO_LARGE"));
+}
+
+TEST_F(SchedulerTest, PiecesOfSharedRowsCountAgainstTheQueue) {
+  Start({.max_queue_bytes = 16 << 10});
+  EXPECT_TRUE(RunShared(Repeat("line\n", 100), 1000).status.ok());
+  EXPECT_THAT(RunShared(Repeat("line\n", 1000), 1000).status,
+              FailsWith(StatusCode::kResourceExhausted, "REQUEST_TOO_LARGE"));
+}
+
+TEST_F(SchedulerTest, HungGpuThatMayStillWriteToAClientFailsTheCall) {
+  Start();
+  gpu_->SetTamper([](absl::Span<Piece* const> pieces) {
+    pieces.front()->outcome.placed_bytes = 1;
+    return absl::DeadlineExceededError("hung");
+  });
+  EXPECT_THAT(RunShared("a", 100).status, FailsWith(StatusCode::kInternal, "DEVICE_HUNG"));
+  EXPECT_TRUE(RunShared("a", 100).status.ok());
 }
 
 TEST_F(SchedulerTest, FailureOfBothBackEndsIsAnError) {
