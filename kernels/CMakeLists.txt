@@ -1,5 +1,7 @@
 # Unoptimised, the tests would run these loops for far longer than optimising them takes.
-add_compile_options($<$<AND:$<CONFIG:Debug>,$<BOOL:${WARPSTRING_SANITIZE}>>:-O1>)
+if(WARPSTRING_SANITIZE)
+  add_compile_options($<$<CONFIG:Debug>:-O1>)
+endif()
 
 add_library(warpstring_core STATIC
   core/error.cc core/input.cc core/output_area.cc core/reply_quota.cc core/result_builder.cc
