@@ -97,4 +97,4 @@ target_link_libraries(warpstring_app
           nlohmann_json::nlohmann_json)
 
 add_executable(warpstring-server main.cc)
-target_link_libraries(warpstring-server PRIVATE warpstring_app)
+target_link_libraries(warpstring-server PRIVATE warpstring_app OpenSSL::Crypto)

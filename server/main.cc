@@ -1,3 +1,5 @@
+#include <openssl/crypto.h>
+
 #include <iostream>
 
 #include "server/app/flags.h"
@@ -6,6 +8,8 @@
 #include "server/app/process.h"
 
 int main(int argc, char** argv) {
+  // Otherwise OpenSSL frees its tables at exit, under gRPC's running threads.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   const auto command = warpstring::ParseCommandLine(argc, argv);
   if (!command.ok()) {
     std::cerr << "warpstring-server: " << command.status().message() << "\n";

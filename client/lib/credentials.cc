@@ -1,5 +1,6 @@
 #include "client/lib/credentials.h"
 
+#include <openssl/crypto.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509.h>
@@ -121,6 +122,8 @@ absl::StatusOr<std::string> CheckToken(std::string token, const std::string& sub
 }  // namespace
 
 absl::StatusOr<TlsFiles> ReadTlsFiles(const TlsOptions& options, const TlsFiles& checked) {
+  // Otherwise our first use makes OpenSSL free its tables at exit, under gRPC's running threads.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   if (options.cert_file.empty() != options.key_file.empty()) {
     return absl::InvalidArgumentError("a client certificate and its key must be given together");
   }
