@@ -66,7 +66,7 @@ def growth(rig: Rig) -> Iterator[Case]:
 def beside_grep(rig: Rig) -> Iterator[Case]:
     def measure() -> list[Figure]:
         with rig.inputs.repeated_text(4) as text:
-            ours, _ = search(rig, "auto", text, rig.settings.rounds)
+            ours, _ = search(rig, "cuda", text, rig.settings.rounds)
             command: Command = ["grep", "-aF", "-f", rig.inputs.words("words-10k"), text]
             timeout = 6 * rig.settings.timeout
             grep = rig.remembered("grep", lambda: timed(rig, command, 1, timeout)[0])

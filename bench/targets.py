@@ -95,7 +95,7 @@ TARGETS = {
     "grep": Target(
         "The command beside grep",
         "`warpstring search -F -f words-10k.txt` and `LC_ALL=C grep -aF`, which uses one core, "
-        "print the same bytes.",
+        "print the same bytes. The server has `--backend cuda`.",
         [command_cases.beside_grep],
     ),
 }

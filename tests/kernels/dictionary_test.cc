@@ -1,11 +1,13 @@
 // Sets that outgrow the dense table: their sparse states, and their size.
 
+#include <algorithm>
 #include <numeric>
 
 #include "kernels/search/literal_set.h"
 #include "kernels/search/search.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/search_reference.h"
+#include "tests/support/gpu.h"
 
 namespace warpstring {
 namespace {
@@ -48,7 +50,8 @@ TEST_P(DictionaryTest, EveryByteValueAsChildOfSparseState) {
     for (const int children : {1, 2, 33, 65, 256}) {
       // Steps of 1 fill a mask, and steps of 37 spread the children over all of them.
       for (const int step : {1, 37}) {
-        for (int first = 0; first < 256 && (children > 1 || step == 1); first += children) {
+        const int stride = ShortTests() ? std::max(children, 51) : children;
+        for (int first = 0; first < 256 && (children > 1 || step == 1); first += stride) {
           SCOPED_TRACE(testing::Message() << children << " children from " << first << " by "
                                           << step << ", all classes " << all_classes);
           TestRows literals;

@@ -8,6 +8,7 @@
 #include "kernels/transform/transform.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/search_reference.h"
+#include "tests/support/gpu.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/test_data.h"
 
@@ -135,9 +136,14 @@ TEST_P(SearchTest, PublishedVectors) {
     for (const auto& match : vector["matches"])
       matches.push_back({0, match[2], match[1], match[0]});
     const auto set = CompileLiterals(Views(literals), kinds.at(vector["match_kind"])).value();
-    ExpectAlways(
-        Search(set, Report::kMatches, std::vector<StepPtr>(fold ? 1 : 0, MakeAsciiLower())),
-        {FromHex(vector["row_hex"].get<std::string>())}, MatchesAsColumns(matches));
+    const OperationPtr search =
+        Search(set, Report::kMatches, std::vector<StepPtr>(fold ? 1 : 0, MakeAsciiLower()));
+    const TestRows rows = {FromHex(vector["row_hex"].get<std::string>())};
+    if (ShortTests()) {
+      EXPECT_TRUE(Gives(RunOnce(search, rows), MatchesAsColumns(matches)));
+    } else {
+      ExpectAlways(search, rows, MatchesAsColumns(matches));
+    }
   }
 }
 
@@ -275,7 +281,7 @@ TEST_P(SearchTest, LargeBatchOfRepeatedText) {
 
 TEST_P(SearchTest, LargeRowOfAWithAa) {
   // The emulated device has tiny tiles, so a shorter row gives it more levels than a GPU has.
-  const uint32_t size = GetParam() == "emulated" ? 1 << 20 : 64 << 20;
+  const uint32_t size = GetParam().starts_with("emulated") || ShortTests() ? 1 << 20 : 64 << 20;
   const TestRows rows = {std::string(size, 'a')};
   const auto set = Compile({"aa"}, kLongest);
   const RunResult result = RunOnce(Search(set), rows);

@@ -9,6 +9,10 @@
 
 namespace warpstring {
 
+// Whether WARPSTRING_SHORT_TESTS asks the few tests that take minutes under compute-sanitizer for a
+// sample of their cases.
+inline bool ShortTests() { return std::getenv("WARPSTRING_SHORT_TESTS") != nullptr; }
+
 // For SetUp, when the GPU could not be opened: skips the test aloud, or fails it if
 // WARPSTRING_REQUIRE_GPU is 1.
 inline void SkipOrFailWithoutGpu(const absl::Status& why) {
