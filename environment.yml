@@ -27,6 +27,7 @@ dependencies:
   - nlohmann_json=3.12
   - openssl=3.6
   - prometheus-cpp=1.3
+  - re2=2025.11.05
   - spdlog=1.17
   - tomlplusplus=3.3
   - xxhash=0.8

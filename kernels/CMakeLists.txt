@@ -28,8 +28,10 @@ add_library(warpstring_kernels_host OBJECT
   search/trie.cc
   transform/byte_map.cc
   transform/hex.cc
-  transform/rows_output.cc)
-target_link_libraries(warpstring_kernels_host PUBLIC warpstring_core absl::flat_hash_map)
+  transform/rows_output.cc
+  unicode/re2_tables.cc
+  unicode/rune_set.cc)
+target_link_libraries(warpstring_kernels_host PUBLIC warpstring_core absl::flat_hash_map re2::re2)
 target_include_directories(warpstring_kernels_host SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 # xxHash fixes its vector width when it is compiled, so row_hash.cc picks among builds of it.

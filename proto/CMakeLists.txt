@@ -1,7 +1,8 @@
 # warpstring_proto: the generated messages and service stubs.
 
 set(names
-  arithmetic error execution hash rows search server_info steps stream string_service transform)
+  arithmetic error execution hash patterns rows search server_info steps stream string_service
+  transform)
 set(protos)
 set(generated)
 foreach(name IN LISTS names)

@@ -27,6 +27,8 @@ enum class Report : uint8_t {
   kPatternCounts
 };
 
+enum class PositionUnit : uint8_t { kBytes, kCharacters, kUtf16 };
+
 class LiteralSet;
 
 // Refuses an empty literal or a set past the limits above, with the field "patterns" and the

@@ -48,6 +48,7 @@ absl::StatusOr<StepPtr> DecodeStep(const v1::Step& step) {
     case v1::Step::kMoveBits:
       return MakeMoveBits(step.move_bits().start(), step.move_bits().count(),
                           step.move_bits().delta());
+    case v1::Step::kReplace:
     case v1::Step::KIND_NOT_SET:
       break;
   }
