@@ -24,6 +24,7 @@ add_library(warpstring_kernels_host OBJECT
   search/link_states.cc
   search/literal_search.cc
   search/literal_set.cc
+  search/position_units.cc
   search/small_batch.cc
   search/trie.cc
   transform/byte_map.cc
@@ -55,6 +56,7 @@ set(device_sources
   search/device_scan.cu
   search/device_select.cu
   search/device_tally.cu
+  search/position_units.cu
   transform/byte_map.cu
   transform/hex.cu)
 

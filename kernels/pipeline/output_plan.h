@@ -36,6 +36,8 @@ class OutputPlan {
   OutputPlan(DeviceBatch& batch, const std::vector<int64_t>& starts, int64_t item_bytes);
 
   const OutputMap& map() const { return map_; }
+  // How many items have got space.
+  int64_t size() const { return kept_starts_.back(); }
 
   template <typename T>
   T* Allocate() const {

@@ -49,7 +49,8 @@ int64_t EntryBytes(Report report) {
 }
 
 std::string LiteralSearchStage::Key() const {
-  return absl::StrCat("literals ", set_->serial(), " ", static_cast<int>(report_));
+  return absl::StrCat("literals ", set_->serial(), " ", static_cast<int>(report_), " ",
+                      static_cast<int>(unit_));
 }
 
 absl::Span<const ColumnKind> LiteralSearchStage::layout() const {
@@ -74,8 +75,9 @@ Columns LiteralSearchStage::Merge(absl::Span<Piece> pieces) const {
   return sum;
 }
 
-StagePtr MakeLiteralSearch(std::shared_ptr<const LiteralSet> set, Report report) {
-  return std::make_shared<LiteralSearchStage>(std::move(set), report);
+StagePtr MakeLiteralSearch(std::shared_ptr<const LiteralSet> set, Report report,
+                           PositionUnit unit) {
+  return std::make_shared<LiteralSearchStage>(std::move(set), report, unit);
 }
 
 int64_t SearchTotal(const Columns& columns) {

@@ -17,8 +17,8 @@ int64_t EntryBytes(Report report);
 // literal hit, in order; a report turns them into entries.
 class LiteralSearchStage final : public Stage {
  public:
-  LiteralSearchStage(std::shared_ptr<const LiteralSet> set, Report report)
-      : set_(std::move(set)), report_(report) {}
+  LiteralSearchStage(std::shared_ptr<const LiteralSet> set, Report report, PositionUnit unit)
+      : set_(std::move(set)), report_(report), unit_(unit) {}
 
   std::string Key() const override;
   absl::Span<const ColumnKind> layout() const override;
@@ -31,6 +31,7 @@ class LiteralSearchStage final : public Stage {
  private:
   std::shared_ptr<const LiteralSet> set_;
   Report report_;
+  PositionUnit unit_;
 };
 
 }  // namespace warpstring

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "kernels/search/link_states.h"
@@ -33,16 +36,36 @@ void AskForHugePages([[maybe_unused]] DeviceTable& table) {
 #endif
 }
 
+// The results lie in `text`.
+std::vector<std::string_view> FoldLiterals(absl::Span<const std::string_view> literals,
+                                           std::string& text) {
+  std::vector<size_t> offsets = {0};
+  for (const std::string_view literal : literals) {
+    text += literal;
+    offsets.push_back(text.size());
+  }
+  absl::AsciiStrToLower(&text);
+  std::vector<std::string_view> folded(literals.size());
+  for (size_t id = 0; id < folded.size(); ++id) {
+    folded[id] = {text.data() + offsets[id], offsets[id + 1] - offsets[id]};
+  }
+  return folded;
+}
+
 }  // namespace
 
-LiteralSet::LiteralSet(absl::Span<const std::string_view> literals, MatchKind kind,
+LiteralSet::LiteralSet(absl::Span<const std::string_view> literals, const LiteralOptions& options,
                        int64_t max_dense_bytes)
-    : backwards_(kind != MatchKind::kOverlapping),
+    : backwards_(options.kind != MatchKind::kOverlapping),
       pattern_count_(static_cast<int32_t>(literals.size())),
       serial_(NextSerial()) {
+  std::string folded_text;
+  std::vector<std::string_view> folded;
+  if (options.ignore_case) literals = folded = FoldLiterals(literals, folded_text);
   const Trie trie(literals, backwards_);
   const int64_t states = trie.state_count();
   classes_ = trie.classes();
+  if (options.ignore_case) std::copy_n(classes_.values + 'a', 26, classes_.values + 'A');
   max_length_ = static_cast<int32_t>(trie.max_length());
   stride_ = (trie.class_count() + 1) / 2 * 2;
   dense_states_ = std::clamp<int64_t>(max_dense_bytes / (int64_t{stride_} * 4), 1, states);
@@ -67,7 +90,7 @@ LiteralSet::LiteralSet(absl::Span<const std::string_view> literals, MatchKind ki
   std::ranges::copy(trie.ids(), table->begin() + layout_.ids);
   std::ranges::transform(literals, table->begin() + layout_.lengths,
                          [](std::string_view literal) { return literal.size(); });
-  LinkStates(trie, kind, View(table->data()), *table);
+  LinkStates(trie, options.kind, View(table->data()), *table);
   table_ = std::move(table);
 }
 
@@ -115,8 +138,13 @@ absl::Status CheckLiterals(absl::Span<const std::string_view> literals) {
 
 absl::StatusOr<std::shared_ptr<const LiteralSet>> CompileLiterals(
     absl::Span<const std::string_view> literals, MatchKind kind) {
+  return CompileLiterals(literals, LiteralOptions{.kind = kind});
+}
+
+absl::StatusOr<std::shared_ptr<const LiteralSet>> CompileLiterals(
+    absl::Span<const std::string_view> literals, const LiteralOptions& options) {
   WS_RETURN_IF_ERROR(CheckLiterals(literals));
-  return std::make_shared<LiteralSet>(literals, kind);
+  return std::make_shared<LiteralSet>(literals, options);
 }
 
 int64_t MemoryBytes(const LiteralSet& set) {

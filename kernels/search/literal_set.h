@@ -19,9 +19,13 @@ class LiteralSet {
   static constexpr int64_t kDefaultDenseBytes = int64_t{56} << 20;
 
   // The literals have passed CheckLiterals. The shallowest states get dense rows, for as long as
-  // those fit in `max_dense_bytes`.
-  LiteralSet(absl::Span<const std::string_view> literals, MatchKind kind,
+  // those fit in `max_dense_bytes`. With ignore_case, A to Z share the classes of a to z, so a set
+  // that is also binary needs nothing beyond HostScanner or FindHits.
+  LiteralSet(absl::Span<const std::string_view> literals, const LiteralOptions& options,
              int64_t max_dense_bytes = kDefaultDenseBytes);
+  LiteralSet(absl::Span<const std::string_view> literals, MatchKind kind,
+             int64_t max_dense_bytes = kDefaultDenseBytes)
+      : LiteralSet(literals, LiteralOptions{.kind = kind}, max_dense_bytes) {}
 
   const std::shared_ptr<const DeviceTable>& table() const { return table_; }
   // The automaton within a copy of table().

@@ -29,7 +29,18 @@ enum class Report : uint8_t {
 
 enum class PositionUnit : uint8_t { kBytes, kCharacters, kUtf16 };
 
+struct LiteralOptions {
+  MatchKind kind = MatchKind::kLeftmostLongest;
+  // Unicode simple folding, as the linked RE2 has it. The literals must then be UTF-8.
+  bool ignore_case = false;
+  // Only occurrences with no word character directly before or after take part.
+  bool whole_word = false;
+  // The literals came as bytes, so ignore_case folds only A to Z.
+  bool binary = false;
+};
+
 class LiteralSet;
+class Matcher;
 
 // Refuses an empty literal or a set past the limits above, with the field "patterns" and the
 // literal's index. Cheap.
@@ -39,6 +50,8 @@ absl::Status CheckLiterals(absl::Span<const std::string_view> literals);
 // serving threads. Only searches that use the same object share launches.
 absl::StatusOr<std::shared_ptr<const LiteralSet>> CompileLiterals(
     absl::Span<const std::string_view> literals, MatchKind kind);
+absl::StatusOr<std::shared_ptr<const LiteralSet>> CompileLiterals(
+    absl::Span<const std::string_view> literals, const LiteralOptions& options);
 
 // The host memory that the set holds. A device that has used it holds as much again.
 int64_t MemoryBytes(const LiteralSet& set);
@@ -52,7 +65,11 @@ enum SearchColumn : uint8_t {
   kSearchCounts,      // uint64_t
 };
 
-StagePtr MakeLiteralSearch(std::shared_ptr<const LiteralSet> set, Report report);
+StagePtr MakeLiteralSearch(std::shared_ptr<const LiteralSet> set, Report report,
+                           PositionUnit unit = PositionUnit::kBytes);
+
+// The set's match kind is one of the leftmost two.
+std::shared_ptr<const Matcher> MakeLiteralMatcher(std::shared_ptr<const LiteralSet> set);
 
 // The `total` of a search's result.
 int64_t SearchTotal(const Columns& columns);
