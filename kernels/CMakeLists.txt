@@ -19,14 +19,18 @@ add_library(warpstring_kernels_host OBJECT
   pipeline/output_plan.cc
   pipeline/pipeline.cc
   pipeline/stage.cc
+  search/case_fold.cc
+  search/host_occurrences.cc
   search/host_report.cc
   search/host_scan.cc
   search/link_states.cc
+  search/literal_matcher.cc
   search/literal_search.cc
   search/literal_set.cc
   search/position_units.cc
   search/small_batch.cc
   search/trie.cc
+  search/whole_word.cc
   transform/byte_map.cc
   transform/hex.cc
   transform/rows_output.cc
@@ -52,10 +56,12 @@ set(device_sources
   pipeline/row_index.cu
   pipeline/split_lines.cu
   pipeline/upload.cu
+  search/device_occurrences.cu
   search/device_report.cu
   search/device_scan.cu
   search/device_select.cu
   search/device_tally.cu
+  search/literal_matcher.cu
   search/position_units.cu
   transform/byte_map.cu
   transform/hex.cu)

@@ -18,6 +18,9 @@ struct DeviceHits {
 
 // Waits once, for the count.
 DeviceHits FindHits(const LiteralSet& set, const Automaton& automaton, DeviceBatch& batch);
+// The same in rows that are not the batch's own.
+DeviceHits FindHits(const LiteralSet& set, const Automaton& automaton, const DeviceRows& rows,
+                    const RowFinder& finder, Workspace& workspace);
 
 // How many matches the hits before each hit give under the set's match kind, and then the total.
 const int64_t* CountMatchesAsync(const DeviceHits& hits, int32_t max_length, Workspace& workspace);

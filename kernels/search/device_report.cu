@@ -5,8 +5,9 @@
 #include "kernels/device/launch.cuh"
 #include "kernels/device/primitives.h"
 #include "kernels/pipeline/output_plan.h"
-#include "kernels/search/device_hits.h"
+#include "kernels/search/device_occurrences.h"
 #include "kernels/search/literal_search.h"
+#include "kernels/search/position_units.h"
 
 namespace warpstring {
 namespace {
@@ -73,11 +74,33 @@ void WriteEntriesAsync(const DeviceHits& hits, const int64_t* before, const Outp
       workspace);
 }
 
-void ReportMatches(const LiteralSet& set, const DeviceHits& hits, DeviceBatch& batch) {
+// From bytes of the folded rows to units of the original ones.
+void RestatePositionsAsync(const DeviceOccurrences& found, const int64_t* before,
+                           const OutputPlan& plan, const MatchColumns& columns, PositionUnit unit,
+                           DeviceBatch& batch) {
+  if (!found.unfolder.needed() && unit == PositionUnit::kBytes) return;
+  auto* batch_rows = plan.Allocate<int32_t>();
+  WriteEntriesAsync(
+      found.hits, before, plan,
+      [=] WS_KERNEL(int32_t hit, int64_t entry, int32_t /*row_in_piece*/) {
+        const int32_t row = found.hits.rows[hit];
+        for (const int64_t end = entry + before[hit + 1] - before[hit]; entry < end; ++entry) {
+          batch_rows[entry] = row;
+          found.unfolder.Unfold(row, columns.starts[entry]);
+          found.unfolder.Unfold(row, columns.ends[entry]);
+        }
+      },
+      batch.workspace());
+  ConvertPositionsAsync({batch_rows, columns.starts, columns.ends, plan.size()}, unit, batch);
+}
+
+void ReportMatches(const LiteralSet& set, const DeviceOccurrences& found, PositionUnit unit,
+                   DeviceBatch& batch) {
+  const DeviceHits hits = found.hits;
   const int64_t* before = CountMatchesAsync(hits, set.max_length(), batch.workspace());
   const OutputPlan plan = PlanEntries(hits, before, Report::kMatches, batch);
   const MatchColumns columns(plan);
-  const int32_t* offsets = batch.rows().offsets;
+  const int32_t* offsets = found.unfolder.folded_offsets;
   WriteEntriesAsync(
       hits, before, plan,
       [=] WS_KERNEL(int32_t hit, int64_t entry, int32_t row) {
@@ -87,6 +110,7 @@ void ReportMatches(const LiteralSet& set, const DeviceHits& hits, DeviceBatch& b
         });
       },
       batch.workspace());
+  RestatePositionsAsync(found, before, plan, columns, unit, batch);
   columns.Download(plan, batch);
 }
 
@@ -127,7 +151,8 @@ void ReportRows(const LiteralSet& set, const DeviceHits& hits, Report report, De
   batch.Finish();
 }
 
-void ReportFirstPattern(const DeviceHits& hits, DeviceBatch& batch) {
+void ReportFirstPattern(const DeviceOccurrences& found, PositionUnit unit, DeviceBatch& batch) {
+  const DeviceHits hits = found.hits;
   Workspace& workspace = batch.workspace();
   const int64_t* before = CountRowsAsync(hits, workspace);
   // For each row with a hit: the lowest id, and below it that pattern's first position.
@@ -141,26 +166,27 @@ void ReportFirstPattern(const DeviceHits& hits, DeviceBatch& batch) {
       workspace);
   const OutputPlan plan = PlanEntries(hits, before, Report::kFirstPattern, batch);
   const MatchColumns columns(plan);
-  const int32_t* offsets = batch.rows().offsets;
+  const int32_t* offsets = found.unfolder.folded_offsets;
   WriteEntriesAsync(
       hits, before, plan,
       [=] WS_KERNEL(int32_t hit, int64_t entry, int32_t row) {
-        const uint64_t found = lowest[before[hit]];
-        const auto id = static_cast<uint32_t>(found >> 32);
-        const int32_t position = static_cast<int32_t>(found) - offsets[hits.rows[hit]];
+        const uint64_t first = lowest[before[hit]];
+        const auto id = static_cast<uint32_t>(first >> 32);
+        const int32_t position = static_cast<int32_t>(first) - offsets[hits.rows[hit]];
         const uint32_t length = hits.automaton.lengths[id];
         columns.Set(entry, row, id, hits.automaton.StartOf(position, length), length);
       },
       workspace);
+  RestatePositionsAsync(found, before, plan, columns, unit, batch);
   columns.Download(plan, batch);
 }
 
 }  // namespace
 
 void LiteralSearchStage::RunCuda(DeviceBatch& batch) const {
-  const uint32_t* table = batch.workspace().Resident(set_->table());
-  if (table == nullptr) return;
-  const DeviceHits hits = FindHits(*set_, set_->View(table), batch);
+  const DeviceOccurrences found = FindOccurrences(*set_, batch);
+  if (!batch.workspace().ok()) return;
+  const DeviceHits& hits = found.hits;
   if (hits.count == 0) {
     batch.BeginDownload();
     batch.Finish();
@@ -168,12 +194,12 @@ void LiteralSearchStage::RunCuda(DeviceBatch& batch) const {
   }
   switch (report_) {
     case Report::kMatches:
-      return ReportMatches(*set_, hits, batch);
+      return ReportMatches(*set_, found, unit_, batch);
     case Report::kRows:
     case Report::kRowCounts:
       return ReportRows(*set_, hits, report_, batch);
     case Report::kFirstPattern:
-      return ReportFirstPattern(hits, batch);
+      return ReportFirstPattern(found, unit_, batch);
     case Report::kRowPatterns:
       return ReportRowPatterns(*set_, hits, batch);
     case Report::kPatternCounts:

@@ -82,8 +82,11 @@ void ScanAsync(const LiteralSet& set, const Automaton& automaton, const ScanText
 }
 
 DeviceHits FindHits(const LiteralSet& set, const Automaton& automaton, DeviceBatch& batch) {
-  Workspace& workspace = batch.workspace();
-  const DeviceRows rows = batch.rows();
+  return FindHits(set, automaton, batch.rows(), batch.row_finder(), batch.workspace());
+}
+
+DeviceHits FindHits(const LiteralSet& set, const Automaton& automaton, const DeviceRows& rows,
+                    const RowFinder& finder, Workspace& workspace) {
   const Chunks chunks = PlanChunks(rows.bytes, set.max_length());
   const int64_t groups = chunks.padded_groups();
   const Findings found = {workspace.Allocate<uint32_t>(groups),
@@ -92,7 +95,6 @@ DeviceHits FindHits(const LiteralSet& set, const Automaton& automaton, DeviceBat
   const uint32_t* edges = MarkRowEdgesAsync(rows, automaton.backwards, workspace);
   ScanAsync(set, automaton, {rows.data, rows.bytes, edges}, chunks, found, workspace);
   PrefixSumAsync(found.counts, chunks.count, workspace);
-  const RowFinder finder = batch.row_finder();
   const int32_t count = workspace.ReadOne(found.counts, chunks.count);
 
   auto* positions = workspace.Allocate<int32_t>(count);

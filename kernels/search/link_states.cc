@@ -50,9 +50,11 @@ std::vector<uint32_t> NumberSparseStates(const Trie& trie, uint32_t dense_states
 // states.
 class Linker {
  public:
-  Linker(const Trie& trie, MatchKind kind, const Automaton& automaton, DeviceTable& table)
+  Linker(const Trie& trie, MatchKind kind, ChainFilter stays, const Automaton& automaton,
+         DeviceTable& table)
       : trie_(trie),
         kind_(kind),
+        stays_(stays),
         automaton_(automaton),
         table_(table),
         sparse_bases_(NumberSparseStates(trie, automaton.dense_states)) {}
@@ -161,6 +163,9 @@ class Linker {
     const uint32_t first_id = trie_.FirstId(key);
     const uint32_t id_count = trie_.FirstId(key + 1) - first_id;
     const uint32_t own_id = automaton_.ids[first_id];
+    while (shorter != kNoTerminal && !stays_(own_id, automaton_.terminals[shorter].length)) {
+      shorter = automaton_.terminals[shorter].shorter;
+    }
     Terminal terminal = {.length = trie_.Length(key),
                          .first_id = first_id,
                          .id_count = id_count,
@@ -200,6 +205,7 @@ class Linker {
 
   const Trie& trie_;
   MatchKind kind_;
+  ChainFilter stays_;
   Automaton automaton_;
   DeviceTable& table_;
   std::vector<uint32_t> sparse_bases_;
@@ -217,8 +223,9 @@ int64_t MaxBranchWords(const Trie& trie) {
   return int64_t{trie.key_count()} * (2 * GroupCount(trie) + 4);
 }
 
-void LinkStates(const Trie& trie, MatchKind kind, const Automaton& automaton, DeviceTable& table) {
-  Linker(trie, kind, automaton, table).Run();
+void LinkStates(const Trie& trie, MatchKind kind, ChainFilter stays, const Automaton& automaton,
+                DeviceTable& table) {
+  Linker(trie, kind, stays, automaton, table).Run();
 }
 
 }  // namespace warpstring

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <numeric>
-#include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/search/host_occurrences.h"
 #include "kernels/search/host_report.h"
+#include "kernels/search/position_units.h"
 
 namespace warpstring {
 namespace {
@@ -28,6 +29,15 @@ Columns AddPatternCounts(const Columns& left, const Columns& right) {
     AppendValue(sum[kSearchCounts], count);
   }
   return sum;
+}
+
+void UnfoldPositions(const Unfolder& unfolder, Columns& columns) {
+  if (!unfolder.needed()) return;
+  const auto rows = Values<int32_t>(columns[kSearchRows]);
+  for (const SearchColumn column : {kSearchStarts, kSearchEnds}) {
+    const auto positions = MutableValues<uint32_t>(columns[column]);
+    for (size_t i = 0; i < positions.size(); ++i) unfolder.Unfold(rows[i], positions[i]);
+  }
 }
 
 }  // namespace
@@ -61,11 +71,11 @@ absl::Span<const ColumnKind> LiteralSearchStage::layout() const {
 }
 
 void LiteralSearchStage::RunCpu(HostRows rows, Piece& piece) const {
-  HostScanner scanner(*set_, rows);
-  const auto next_hits = [&scanner] {
-    return scanner.done() ? std::nullopt : std::optional(scanner.ScanWindow());
-  };
-  ReportHits(*set_, report_, next_hits, piece);
+  HostOccurrences occurrences(*set_, rows);
+  ReportHits(*set_, report_, [&occurrences] { return occurrences.NextHits(); }, piece);
+  if (!piece.live()) return;
+  UnfoldPositions(occurrences.unfolder(), piece.outcome.columns);
+  ConvertPositions(rows, unit_, piece.outcome.columns);
 }
 
 Columns LiteralSearchStage::Merge(absl::Span<Piece> pieces) const {

@@ -11,8 +11,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
+#include "kernels/search/case_fold.h"
 #include "kernels/search/link_states.h"
 #include "kernels/search/trie.h"
+#include "kernels/search/whole_word.h"
+#include "kernels/unicode/utf8.h"
 
 namespace warpstring {
 namespace {
@@ -36,18 +39,30 @@ void AskForHugePages([[maybe_unused]] DeviceTable& table) {
 #endif
 }
 
+bool IsUtf8(std::string_view text) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(text.data());
+  const auto size = static_cast<int32_t>(text.size());
+  for (int32_t at = 0; at < size;) {
+    const Utf8Sequence sequence = DecodeUtf8(bytes + at, size - at);
+    if (!sequence.valid()) return false;
+    at += sequence.bytes;
+  }
+  return true;
+}
+
 // The results lie in `text`.
 std::vector<std::string_view> FoldLiterals(absl::Span<const std::string_view> literals,
-                                           std::string& text) {
-  std::vector<size_t> offsets = {0};
+                                           bool beyond_ascii, std::string& text) {
+  std::vector<int32_t> offsets = {0};
   for (const std::string_view literal : literals) {
     text += literal;
-    offsets.push_back(text.size());
+    offsets.push_back(static_cast<int32_t>(text.size()));
   }
+  if (beyond_ascii) FoldInPlace(reinterpret_cast<uint8_t*>(text.data()), absl::MakeSpan(offsets));
   absl::AsciiStrToLower(&text);
   std::vector<std::string_view> folded(literals.size());
   for (size_t id = 0; id < folded.size(); ++id) {
-    folded[id] = {text.data() + offsets[id], offsets[id + 1] - offsets[id]};
+    folded[id] = {text.data() + offsets[id], static_cast<size_t>(offsets[id + 1] - offsets[id])};
   }
   return folded;
 }
@@ -57,11 +72,13 @@ std::vector<std::string_view> FoldLiterals(absl::Span<const std::string_view> li
 LiteralSet::LiteralSet(absl::Span<const std::string_view> literals, const LiteralOptions& options,
                        int64_t max_dense_bytes)
     : backwards_(options.kind != MatchKind::kOverlapping),
+      folds_rows_(options.ignore_case && !options.binary),
+      whole_word_(options.whole_word),
       pattern_count_(static_cast<int32_t>(literals.size())),
       serial_(NextSerial()) {
   std::string folded_text;
   std::vector<std::string_view> folded;
-  if (options.ignore_case) literals = folded = FoldLiterals(literals, folded_text);
+  if (options.ignore_case) literals = folded = FoldLiterals(literals, folds_rows_, folded_text);
   const Trie trie(literals, backwards_);
   const int64_t states = trie.state_count();
   classes_ = trie.classes();
@@ -90,7 +107,14 @@ LiteralSet::LiteralSet(absl::Span<const std::string_view> literals, const Litera
   std::ranges::copy(trie.ids(), table->begin() + layout_.ids);
   std::ranges::transform(literals, table->begin() + layout_.lengths,
                          [](std::string_view literal) { return literal.size(); });
-  LinkStates(trie, options.kind, View(table->data()), *table);
+  const uint32_t* word_table = whole_word_ ? WordTable()->data() : nullptr;
+  const auto stays = [&](uint32_t id, uint32_t length) {
+    if (!whole_word_) return true;
+    const WordEdges edges = {word_table, reinterpret_cast<const uint8_t*>(literals[id].data()),
+                             static_cast<int32_t>(literals[id].size())};
+    return !edges.WordBeyond(backwards_ ? 0 : edges.size - 1, length, backwards_);
+  };
+  LinkStates(trie, options.kind, stays, View(table->data()), *table);
   table_ = std::move(table);
 }
 
@@ -144,6 +168,14 @@ absl::StatusOr<std::shared_ptr<const LiteralSet>> CompileLiterals(
 absl::StatusOr<std::shared_ptr<const LiteralSet>> CompileLiterals(
     absl::Span<const std::string_view> literals, const LiteralOptions& options) {
   WS_RETURN_IF_ERROR(CheckLiterals(literals));
+  // A part of a character could otherwise match within a folded one, which has no place in the row.
+  if (options.ignore_case && !options.binary) {
+    if (const auto* bad = std::ranges::find_if_not(literals, IsUtf8); bad != literals.end()) {
+      return InvalidArgument(
+          "a literal is not UTF-8, which ignore_case needs; send it in binary_literals",
+          {.reason = "INVALID_PATTERN", .field = "patterns", .index = bad - literals.begin()});
+    }
+  }
   return std::make_shared<LiteralSet>(literals, options);
 }
 

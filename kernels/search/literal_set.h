@@ -19,8 +19,8 @@ class LiteralSet {
   static constexpr int64_t kDefaultDenseBytes = int64_t{56} << 20;
 
   // The literals have passed CheckLiterals. The shallowest states get dense rows, for as long as
-  // those fit in `max_dense_bytes`. With ignore_case, A to Z share the classes of a to z, so a set
-  // that is also binary needs nothing beyond HostScanner or FindHits.
+  // those fit in `max_dense_bytes`. With ignore_case, A to Z share the classes of a to z, so for a
+  // binary set it costs a scan nothing.
   LiteralSet(absl::Span<const std::string_view> literals, const LiteralOptions& options,
              int64_t max_dense_bytes = kDefaultDenseBytes);
   LiteralSet(absl::Span<const std::string_view> literals, MatchKind kind,
@@ -34,6 +34,9 @@ class LiteralSet {
   // Bytes that no literal holds share one class.
   const ByteTable& classes() const { return classes_; }
   bool all_dense() const { return all_dense_; }
+  // With either of these, search through HostOccurrences or FindOccurrences.
+  bool folds_rows() const { return folds_rows_; }
+  bool whole_word() const { return whole_word_; }
   int32_t pattern_count() const { return pattern_count_; }
   int32_t max_length() const { return max_length_; }
   // No other set in this process has had it.
@@ -51,6 +54,8 @@ class LiteralSet {
   uint32_t stride_ = 0;
   uint32_t dense_states_ = 0;
   bool backwards_;
+  bool folds_rows_;
+  bool whole_word_;
   bool all_dense_ = true;
   int32_t pattern_count_;
   int32_t max_length_ = 0;

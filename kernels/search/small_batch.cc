@@ -74,6 +74,7 @@ void ForEachHit(const Chunks& chunks, const Findings& found, bool backwards, Vis
 
 bool LiteralSearchStage::RunCudaOnInput(absl::Span<Piece* const> pieces,
                                         Workspace& workspace) const {
+  if (set_->folds_rows() || set_->whole_word() || unit_ != PositionUnit::kBytes) return false;
   int64_t weight = 0;
   int64_t bytes = 0;
   for (const Piece* piece : pieces) {

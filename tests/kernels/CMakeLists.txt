@@ -1,7 +1,8 @@
 # One set of cases, linked once with the real kernels and once with their host build.
 add_library(kernel_cases OBJECT
   bits_test.cc dictionary_test.cc growth_test.cc harness.cc hash_test.cc multiply_test.cc
-  search_reference.cc search_test.cc transform_test.cc window_hash_test.cc)
+  search_options_test.cc search_reference.cc search_test.cc transform_test.cc
+  window_hash_test.cc)
 target_link_libraries(kernel_cases PUBLIC warpstring_test_support nlohmann_json::nlohmann_json)
 target_include_directories(kernel_cases SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_options(kernel_cases PRIVATE -O1)

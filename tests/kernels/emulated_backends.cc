@@ -7,7 +7,9 @@ namespace warpstring {
 
 // Only literal search uses mapped memory.
 std::vector<std::string> BackendNames(std::string_view suite) {
-  if (suite == "SearchTest" || suite == "DictionaryTest") return {"emulated", "emulated_mapped"};
+  if (suite == "SearchTest" || suite == "SearchOptionsTest" || suite == "DictionaryTest") {
+    return {"emulated", "emulated_mapped"};
+  }
   return {"emulated"};
 }
 

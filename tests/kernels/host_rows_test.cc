@@ -99,7 +99,7 @@ class Scribbler {
       : thread_([this, &buffer](const std::stop_token& stop) {
           Random random(33);
           TestRows texts;
-          for (const char* alphabet : {"\n", "a", "\r\n", "ab", "\r", "ab0\n\r\xff", ""}) {
+          for (const char* alphabet : {"\n", "a", "\r\n", "ab", "\r", "ab0\n\r\xff\u212a", ""}) {
             texts.push_back(random.Text(std::ssize(buffer), alphabet));
           }
           while (!stop.stop_requested()) Write(texts[passes_++ % texts.size()], buffer.data());
@@ -202,6 +202,15 @@ TEST(RewrittenInputTest, EveryOperationStaysInBounds) {
             Report::kRowCounts, Report::kPatternCounts}) {
         check({}, MakeLiteralSearch(set, report), expect_inside_rows);
       }
+    }
+    for (const bool ignore_case : {false, true}) {
+      const auto set = CompileLiterals({"a", "ab", "k"}, {kind, ignore_case, true}).value();
+      check({}, MakeLiteralSearch(set, Report::kMatches), expect_inside_rows);
+      check({}, MakeLiteralSearch(set, Report::kMatches, PositionUnit::kUtf16),
+            [&](const RunResult& result) {
+              for (const uint32_t end : Values<uint32_t>(result.columns[kSearchEnds]))
+                ASSERT_LE(end, data.size());
+            });
     }
   }
 }

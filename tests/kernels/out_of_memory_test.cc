@@ -42,6 +42,24 @@ TEST(OutOfMemoryTest, AnyAllocationMayFail) {
   }
 }
 
+TEST(OutOfMemoryTest, AnyAllocationForASearchOptionMayFail) {
+  const auto set = CompileLiterals({"k", "k k"}, {.ignore_case = true, .whole_word = true}).value();
+  const std::vector<Input> requests(2, Input::FromLines("é \u212a k\nkk \u212a"));
+  for (const Report report : {Report::kMatches, Report::kFirstPattern}) {
+    const auto operation = MakePipeline({}, MakeLiteralSearch(set, report, PositionUnit::kUtf16));
+    const Columns expected =
+        RunAsOneBatch(*MakeCpuBackend({}), *operation, requests).back().columns;
+    int allowed = 0;
+    for (bool fell_back = true; fell_back; ++allowed) {
+      const RunResult result =
+          RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
+      ASSERT_TRUE(Gives(result, expected)) << allowed;
+      fell_back = result.fell_back;
+    }
+    EXPECT_GT(allowed, 20);
+  }
+}
+
 TEST(OutOfMemoryTest, SmallSearchNeedsOnlyItsTable) {
   const std::vector<std::string_view> literals = {"ab"};
   const auto operation =

@@ -41,6 +41,10 @@ NaiveSearch::NaiveSearch(const TestRows& literals, const TestRows& rows) {
   std::ranges::sort(occurrences_);
 }
 
+NaiveSearch::NaiveSearch(std::vector<Match> occurrences) : occurrences_(std::move(occurrences)) {
+  std::ranges::sort(occurrences_);
+}
+
 std::vector<Match> NaiveSearch::MatchesOf(MatchKind kind) const {
   if (kind == MatchKind::kOverlapping) return occurrences_;
   std::vector<Match> candidates = occurrences_;

@@ -26,6 +26,8 @@ Columns MatchesAsColumns(const std::vector<Match>& matches);
 class NaiveSearch {
  public:
   NaiveSearch(const TestRows& literals, const TestRows& rows);
+  // For occurrences that were found some other way.
+  explicit NaiveSearch(std::vector<Match> occurrences);
 
   Columns Expected(MatchKind kind, Report report) const;
 
