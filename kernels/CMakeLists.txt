@@ -19,6 +19,18 @@ add_library(warpstring_kernels_host OBJECT
   pipeline/output_plan.cc
   pipeline/pipeline.cc
   pipeline/stage.cc
+  regex/alphabet.cc
+  regex/graph.cc
+  regex/host_filter.cc
+  regex/judge.cc
+  regex/re2_search.cc
+  regex/regex_search.cc
+  regex/regex_set.cc
+  regex/required_literals.cc
+  regex/row_search.cc
+  regex/syntax.cc
+  regex/unit_builder.cc
+  regex/write_dfa.cc
   search/case_fold.cc
   search/host_occurrences.cc
   search/host_report.cc
@@ -28,6 +40,7 @@ add_library(warpstring_kernels_host OBJECT
   search/literal_search.cc
   search/literal_set.cc
   search/position_units.cc
+  search/search_stage.cc
   search/small_batch.cc
   search/trie.cc
   search/whole_word.cc
@@ -56,6 +69,10 @@ set(device_sources
   pipeline/row_index.cu
   pipeline/split_lines.cu
   pipeline/upload.cu
+  regex/device_report.cu
+  regex/device_scan.cu
+  regex/device_tasks.cu
+  regex/device_walk.cu
   search/device_occurrences.cu
   search/device_report.cu
   search/device_scan.cu

@@ -192,14 +192,14 @@ void LiteralSearchStage::RunCuda(DeviceBatch& batch) const {
     batch.Finish();
     return;
   }
-  switch (report_) {
+  switch (report()) {
     case Report::kMatches:
-      return ReportMatches(*set_, found, unit_, batch);
+      return ReportMatches(*set_, found, unit(), batch);
     case Report::kRows:
     case Report::kRowCounts:
-      return ReportRows(*set_, hits, report_, batch);
+      return ReportRows(*set_, hits, report(), batch);
     case Report::kFirstPattern:
-      return ReportFirstPattern(found, unit_, batch);
+      return ReportFirstPattern(found, unit(), batch);
     case Report::kRowPatterns:
       return ReportRowPatterns(*set_, hits, batch);
     case Report::kPatternCounts:

@@ -74,7 +74,7 @@ void ForEachHit(const Chunks& chunks, const Findings& found, bool backwards, Vis
 
 bool LiteralSearchStage::RunCudaOnInput(absl::Span<Piece* const> pieces,
                                         Workspace& workspace) const {
-  if (set_->folds_rows() || set_->whole_word() || unit_ != PositionUnit::kBytes) return false;
+  if (set_->folds_rows() || set_->whole_word() || unit() != PositionUnit::kBytes) return false;
   int64_t weight = 0;
   int64_t bytes = 0;
   for (const Piece* piece : pieces) {
@@ -124,7 +124,7 @@ bool LiteralSearchStage::RunCudaOnInput(absl::Span<Piece* const> pieces,
     first_row += rows;
     std::optional<absl::Span<const HostHit>> own = absl::MakeSpan(hits).subspan(begin, end - begin);
     piece->outcome.columns.resize(layout().size());
-    ReportHits(*set_, report_, [&own] { return std::exchange(own, std::nullopt); }, *piece);
+    ReportHits(*set_, report(), [&own] { return std::exchange(own, std::nullopt); }, *piece);
   }
   return true;
 }

@@ -1,6 +1,7 @@
 # One set of cases, linked once with the real kernels and once with their host build.
 add_library(kernel_cases OBJECT
   bits_test.cc dictionary_test.cc growth_test.cc harness.cc hash_test.cc multiply_test.cc
+  random_regex.cc re2_reference.cc regex_test.cc
   search_options_test.cc search_reference.cc search_test.cc transform_test.cc
   window_hash_test.cc)
 target_link_libraries(kernel_cases PUBLIC warpstring_test_support nlohmann_json::nlohmann_json)
@@ -11,5 +12,6 @@ warpstring_test(kernels_test
   SOURCES input_test.cc output_area_test.cc real_backends.cc
   LIBRARIES kernel_cases warpstring_backend)
 warpstring_test(emulated_kernels_test
-  SOURCES emulated_backends.cc host_rows_test.cc out_of_memory_test.cc
+  SOURCES emulated_backends.cc host_rows_test.cc out_of_memory_test.cc regex_compile_test.cc
+    regex_fuzzer.cc
   LIBRARIES kernel_cases warpstring_cpu_backend warpstring_kernels_emulated)

@@ -1,5 +1,6 @@
 #include "kernels/bits/bits.h"
 #include "kernels/hash/hash.h"
+#include "kernels/regex/regex.h"
 #include "kernels/search/search.h"
 #include "kernels/transform/transform.h"
 #include "server/backend/cpu_backend.h"
@@ -19,6 +20,11 @@ TEST(OutOfMemoryTest, AnyAllocationMayFail) {
       stages.push_back(
           MakeLiteralSearch(CompileLiterals(literals, kind).value(), static_cast<Report>(report)));
     }
+  }
+  const std::vector<std::string_view> regexes = {"aba+", "bba?"};
+  for (int report = 0; report <= static_cast<int>(Report::kPatternCounts); ++report) {
+    stages.push_back(
+        MakeRegexSearch(CompileRegexes(regexes, {}).value(), static_cast<Report>(report)));
   }
   Random random(17);
   const TestRows rows = {random.Text(90, "ab"), random.Text(90, "ab")};

@@ -20,7 +20,8 @@ Columns MatchesAsColumns(const std::vector<Match>& matches) {
   return columns;
 }
 
-NaiveSearch::NaiveSearch(const TestRows& literals, const TestRows& rows) {
+NaiveSearch::NaiveSearch(const std::vector<std::string>& literals,
+                         const std::vector<std::string>& rows) {
   std::unordered_map<std::string_view, std::vector<uint32_t>> ids;
   std::set<uint32_t> lengths;
   for (uint32_t id = 0; id < literals.size(); ++id) {
@@ -62,11 +63,17 @@ std::vector<Match> NaiveSearch::MatchesOf(MatchKind kind) const {
 }
 
 Columns NaiveSearch::Expected(MatchKind kind, Report report) const {
-  if (report == Report::kMatches) return MatchesAsColumns(MatchesOf(kind));
+  const bool by_occurrence = report == Report::kFirstPattern || report == Report::kRowPatterns;
+  return ReportOf(report, by_occurrence ? std::vector<Match>() : MatchesOf(kind), occurrences_);
+}
+
+Columns ReportOf(Report report, const std::vector<Match>& matches,
+                 const std::vector<Match>& occurrences) {
+  if (report == Report::kMatches) return MatchesAsColumns(matches);
   Columns columns(5);
   if (report == Report::kFirstPattern || report == Report::kRowPatterns) {
     std::map<std::pair<uint32_t, uint32_t>, Match> firsts;
-    for (const Match& match : occurrences_) firsts.insert({{match.row, match.id}, match});
+    for (const Match& match : occurrences) firsts.insert({{match.row, match.id}, match});
     std::vector<Match> kept;
     for (const auto& [key, match] : firsts) {
       if (report == Report::kRowPatterns || kept.empty() || kept.back().row != match.row) {
@@ -79,7 +86,7 @@ Columns NaiveSearch::Expected(MatchKind kind, Report report) const {
   }
   const bool by_pattern = report == Report::kPatternCounts;
   std::map<uint32_t, uint64_t> counts;
-  for (const Match& match : MatchesOf(kind)) ++counts[by_pattern ? match.id : match.row];
+  for (const Match& match : matches) ++counts[by_pattern ? match.id : match.row];
   for (const auto& [key, count] : counts) {
     AppendValue(columns[by_pattern ? kSearchPatternIds : kSearchRows], key);
     if (report != Report::kRows) AppendValue(columns[kSearchCounts], count);

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "kernels/search/search.h"
-#include "tests/kernels/harness.h"
 
 namespace warpstring {
 
@@ -22,10 +21,14 @@ struct Match {
 
 Columns MatchesAsColumns(const std::vector<Match>& matches);
 
+// `occurrences` holds, among any others after it, each pattern's first one in each row.
+Columns ReportOf(Report report, const std::vector<Match>& matches,
+                 const std::vector<Match>& occurrences);
+
 // The contract, followed word by word: it looks every substring up, and knows no automaton.
 class NaiveSearch {
  public:
-  NaiveSearch(const TestRows& literals, const TestRows& rows);
+  NaiveSearch(const std::vector<std::string>& literals, const std::vector<std::string>& rows);
   // For occurrences that were found some other way.
   explicit NaiveSearch(std::vector<Match> occurrences);
 

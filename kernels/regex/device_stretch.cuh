@@ -1,0 +1,95 @@
+#pragma once
+
+// A long row is searched in parallel by guessing. Each stretch starts from the state that a short
+// run-up gives. Then each is compared with the state that its neighbour really ended in, and run
+// again if that differs. Most automata forget within the run-up, and one round is the end of it.
+
+#include <cstdint>
+
+#include "kernels/device/launch.cuh"
+#include "kernels/regex/device_search.h"
+#include "kernels/regex/scan.h"
+
+namespace warpstring {
+
+// Rows of 1 KiB, and a little more, are one stretch.
+inline constexpr int32_t kStretchSize = TileSize(1280, 20);
+inline constexpr int32_t kRunUp = TileSize(64, 3);
+// Each round settles at least one more stretch of a row.
+inline constexpr int kMaxRounds = TileSize(16, 48);
+
+WS_DEVICE RowText TextOf(const DeviceRows& rows, int32_t row) {
+  return {rows.data + rows.offsets[row], rows.Size(row)};
+}
+
+WS_DEVICE void Refuse(const DeviceSearch& search, int32_t row, Refusal refusal) {
+  AtomicOr(search.refusals + search.pieces.PieceOf(row), 1U << refusal);
+}
+
+// Many threads set the same bit, and reading first spares most of them the queue at its address.
+WS_DEVICE void SetBit(uint32_t* bits, int64_t index) {
+  const uint32_t bit = 1U << (index & 31);
+  if ((bits[index >> 5] & bit) == 0) AtomicOr(bits + (index >> 5), bit);
+}
+
+// One thread's share of a scan.
+struct TaskStretch {
+  // The state on entering, the one on leaving, and scratch space.
+  static constexpr int64_t kStates = 3;
+
+  int32_t task;
+  int32_t row;
+  const Unit* unit;
+  RowText text;
+  Stretch stretch;
+  uint32_t* entering;
+
+  WS_DEVICE TaskStretch(const DeviceSearch& search, int32_t index)
+      : task(search.stretch_count == search.tasks.count
+                 ? index
+                 : LastNotAbove(search.stretches_before, 0, search.tasks.count - 1, index)),
+        row(search.tasks.rows[task]),
+        unit(search.set.units + search.tasks.indexes[task]),
+        text(TextOf(search.rows, row)) {
+    const auto number = static_cast<int32_t>(index - search.stretches_before[task]);
+    stretch = StretchOf(number, text.size, kStretchSize);
+    entering = search.states + search.states_before[task] + number * kStates * unit->state_words;
+  }
+
+  WS_DEVICE uint32_t* leaving() const { return entering + unit->state_words; }
+
+  template <bool kTrace, typename OnStart>
+  WS_DEVICE void Scan(const RegexTables& set, uint32_t* trace, OnStart on_start) const {
+    CopyWords(entering, unit->state_words, leaving());
+    ScanStretch<kTrace>(set, *unit, text, stretch, leaving(), trace, on_start);
+  }
+};
+
+// Follows a first run of `count` stretches. correct(index) gives a stretch its neighbour's state
+// and returns whether that was news; rerun(index) runs it from there; give_up(index) ends the
+// attempt.
+template <typename Correct, typename Rerun, typename GiveUp>
+void SettleStretches(int32_t count, const Correct& correct, const Rerun& rerun,
+                     const GiveUp& give_up, Workspace& workspace) {
+  auto* wrong = workspace.Allocate<uint8_t>(count);
+  auto* any_wrong = workspace.AllocateFilled<uint32_t>(kMaxRounds, 0);
+  for (int round = 0; round < kMaxRounds; ++round) {
+    ForEachAsync(
+        count,
+        [=] WS_KERNEL(int32_t index) {
+          wrong[index] = correct(index) ? 1 : 0;
+          if (wrong[index] != 0) SetBit(any_wrong + round, 0);
+        },
+        workspace);
+    if (workspace.ReadOne(any_wrong, round) == 0) return;
+    const bool last = round + 1 == kMaxRounds;
+    ForEachAsync(
+        count,
+        [=] WS_KERNEL(int32_t index) {
+          if (wrong[index] != 0) last ? give_up(index) : rerun(index);
+        },
+        workspace);
+  }
+}
+
+}  // namespace warpstring

@@ -1,0 +1,233 @@
+// Finds the matches: a second backward scan, only of tasks that match, leaves its traces, and then
+// a thread walks each stretch of each such row, once to count and once to write.
+
+#include "kernels/device/primitives.h"
+#include "kernels/regex/device_stretch.cuh"
+#include "kernels/regex/walk.h"
+
+namespace warpstring {
+namespace {
+
+struct Walks {
+  DeviceSearch search;
+  const uint32_t* only;         // By row, or null for kAnyRegex.
+  const int64_t* trace_starts;  // By task.
+  const int32_t* walks_before;  // By row.
+  int32_t count;
+  uint32_t* traces;
+  uint32_t* marks;
+
+  WS_DEVICE uint32_t Only(int32_t row) const { return only != nullptr ? only[row] : kAnyRegex; }
+  // Each row has one boundary more than bytes.
+  WS_DEVICE int64_t FirstMarkOf(int32_t row) const {
+    return int64_t{search.rows.offsets[row]} + row;
+  }
+};
+
+// One thread's share of the walks.
+struct RowStretch {
+  int32_t row;
+  RowText text;
+  Stretch stretch;
+  RowTraces traces;
+
+  WS_DEVICE RowStretch(const Walks& walks, int32_t index)
+      : row(LastNotAbove(walks.walks_before, 0, walks.search.rows.count - 1, index)),
+        text(TextOf(walks.search.rows, row)),
+        stretch(StretchOf(index - walks.walks_before[row], text.size, kStretchSize)) {
+    const RowItems& tasks = walks.search.tasks;
+    const int32_t first = tasks.FirstOf(row);
+    traces = {.units = tasks.indexes + first,
+              .starts = walks.trace_starts + first,
+              .count = tasks.FirstOf(row + 1) - first,
+              .states = walks.traces,
+              .origin = 0,
+              .marks = walks.marks,
+              .origin_bit = walks.FirstMarkOf(row),
+              .only = walks.Only(row)};
+  }
+
+  // Returns how many matches start on the way.
+  WS_DEVICE int32_t CountUntil(const RegexTables& set, int32_t end, WalkState& walk) const {
+    int32_t count = 0;
+    WalkUntil(set, text, traces, end, walk, [&](uint32_t, int32_t) { ++count; }, [](int32_t) {});
+    return count;
+  }
+};
+
+WS_DEVICE bool IsRefused(const DeviceSearch& search, int32_t row) {
+  return search.refusals[search.pieces.PieceOf(row)] != 0;
+}
+
+const uint32_t* FindLowestAsync(const RowBits& occurring, int32_t rows, Workspace& workspace) {
+  auto* lowest = workspace.Allocate<uint32_t>(rows);
+  ForEachAsync(
+      rows,
+      [=] WS_KERNEL(int32_t row) {
+        const uint32_t* bits = occurring.Of(row);
+        int32_t word = 0;
+        while (word < occurring.words && bits[word] == 0) ++word;
+        lowest[row] = word < occurring.words ? word * 32 + LowestOne(bits[word]) : kAnyRegex;
+      },
+      workspace);
+  return lowest;
+}
+
+Walks PlanWalks(const DeviceSearch& search, Workspace& workspace) {
+  const DeviceRows rows = search.rows;
+  const RowItems tasks = search.tasks;
+  const uint32_t* only = search.occurring.bits != nullptr
+                             ? FindLowestAsync(search.occurring, rows.count, workspace)
+                             : nullptr;
+  auto* walks_before = workspace.Allocate<int32_t>(rows.count + 1);
+  ForEachAsync(
+      rows.count,
+      [=] WS_KERNEL(int32_t row) {
+        const bool walked = search.row_matches.bits[row] != 0 && !IsRefused(search, row);
+        walks_before[row] = walked ? CountStretches(rows.Size(row), kStretchSize) : 0;
+      },
+      workspace);
+  auto* trace_starts = workspace.Allocate<int64_t>(tasks.count + 1);
+  ForEachAsync(
+      tasks.count,
+      [=] WS_KERNEL(int32_t task) {
+        const int32_t row = tasks.rows[task];
+        const uint32_t unit = tasks.indexes[task];
+        const bool traced = search.task_matches[task] != 0 && walks_before[row] != 0 &&
+                            (only == nullptr || search.set.regexes[only[row]].unit == unit);
+        trace_starts[task] =
+            traced ? (rows.Size(row) + int64_t{1}) * search.set.units[unit].state_words : 0;
+      },
+      workspace);
+  PrefixSumAsync(walks_before, rows.count, workspace);
+  PrefixSumAsync(trace_starts, tasks.count, workspace);
+  Walks walks = {search, only, trace_starts, walks_before,
+                 workspace.ReadOne(walks_before, rows.count)};
+  if (walks.count == 0) return walks;
+  walks.traces = workspace.Allocate<uint32_t>(workspace.ReadOne(trace_starts, tasks.count));
+  walks.marks = workspace.AllocateFilled<uint32_t>((int64_t{rows.bytes} + rows.count) / 32 + 1, 0);
+  return walks;
+}
+
+void TraceAsync(const Walks& walks, Workspace& workspace) {
+  ForEachAsync(
+      walks.search.stretch_count,
+      [=] WS_KERNEL(int32_t index) {
+        const RegexTables& set = walks.search.set;
+        const TaskStretch own(walks.search, index);
+        const int64_t start = walks.trace_starts[own.task];
+        if (start == walks.trace_starts[own.task + 1]) return;
+        const uint32_t only = walks.Only(own.row);
+        const int64_t first_mark = walks.FirstMarkOf(own.row);
+        // Marks come in falling order, and are gathered into words.
+        int64_t word = 0;
+        uint32_t marks = 0;
+        uint32_t* trace = walks.traces + start + int64_t{own.stretch.begin} * own.unit->state_words;
+        own.Scan<true>(set, trace, [&](int32_t at, uint32_t list) {
+          if (only != kAnyRegex && !set.Lists(list, only)) return;
+          const int64_t bit = first_mark + at;
+          if (bit >> 5 != word && marks != 0) {
+            AtomicOr(walks.marks + word, marks);
+            marks = 0;
+          }
+          word = bit >> 5;
+          marks |= 1U << (bit & 31);
+        });
+        if (marks != 0) AtomicOr(walks.marks + word, marks);
+      },
+      workspace);
+}
+
+// What each walk needs to be run again, and how many matches start before it.
+struct CountedWalks {
+  WalkState* entering;
+  WalkState* leaving;
+  int32_t* matches;
+
+  WS_DEVICE void Run(const RegexTables& set, const RowStretch& own, int32_t index) const {
+    WalkState walk = entering[index];
+    matches[index] = own.CountUntil(set, own.stretch.end, walk);
+    leaving[index] = walk;
+  }
+};
+
+CountedWalks CountMatches(const Walks& walks, Workspace& workspace) {
+  const CountedWalks counted = {workspace.Allocate<WalkState>(walks.count),
+                                workspace.Allocate<WalkState>(walks.count),
+                                workspace.Allocate<int32_t>(walks.count + 1)};
+  ForEachAsync(
+      walks.count,
+      [=] WS_KERNEL(int32_t index) {
+        const RowStretch own(walks, index);
+        WalkState guess = {.at = Max(own.stretch.begin - kRunUp, 0)};
+        own.CountUntil(walks.search.set, own.stretch.begin, guess);
+        counted.entering[index] = guess;
+        counted.Run(walks.search.set, own, index);
+      },
+      workspace);
+  if (walks.search.stretch_count > walks.search.tasks.count) {
+    SettleStretches(
+        walks.count,
+        [=] WS_KERNEL(int32_t index) {
+          if (RowStretch(walks, index).stretch.begin == 0) return false;
+          const WalkState truer = counted.leaving[index - 1];
+          const bool news = !truer.Equals(counted.entering[index]);
+          counted.entering[index] = truer;
+          return news;
+        },
+        [=] WS_KERNEL(int32_t index) {
+          counted.Run(walks.search.set, RowStretch(walks, index), index);
+        },
+        [=] WS_KERNEL(int32_t index) {
+          Refuse(walks.search, RowStretch(walks, index).row, kUnsettled);
+        },
+        workspace);
+    ForEachAsync(
+        walks.count,
+        [=] WS_KERNEL(int32_t index) {
+          if (IsRefused(walks.search, RowStretch(walks, index).row)) counted.matches[index] = 0;
+        },
+        workspace);
+  }
+  PrefixSumAsync(counted.matches, walks.count, workspace);
+  return counted;
+}
+
+DeviceMatches WriteMatches(const Walks& walks, const CountedWalks& counted, Workspace& workspace) {
+  const int32_t count = workspace.ReadOne(counted.matches, walks.count);
+  const DeviceMatches matches = {
+      workspace.Allocate<int32_t>(count), workspace.Allocate<uint32_t>(count),
+      workspace.Allocate<int32_t>(count), workspace.Allocate<int32_t>(count), count};
+  ForEachAsync(
+      walks.count,
+      [=] WS_KERNEL(int32_t index) {
+        const RowStretch own(walks, index);
+        if (IsRefused(walks.search, own.row)) return;
+        WalkState walk = counted.entering[index];
+        // A match that is under way was counted where it started.
+        int32_t match = counted.matches[index] - 1;
+        WalkUntil(
+            walks.search.set, own.text, own.traces, own.stretch.end, walk,
+            [&](uint32_t id, int32_t start) {
+              ++match;
+              matches.rows[match] = own.row;
+              matches.ids[match] = id;
+              matches.starts[match] = start;
+            },
+            [&](int32_t end) { matches.ends[match] = end; });
+      },
+      workspace);
+  return matches;
+}
+
+}  // namespace
+
+DeviceMatches FindMatches(const DeviceSearch& search, DeviceBatch& batch) {
+  Workspace& workspace = batch.workspace();
+  const Walks walks = PlanWalks(search, workspace);
+  if (walks.count == 0) return {};
+  TraceAsync(walks, workspace);
+  return WriteMatches(walks, CountMatches(walks, workspace), workspace);
+}
+
+}  // namespace warpstring

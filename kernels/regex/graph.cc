@@ -1,0 +1,204 @@
+#include "kernels/regex/graph.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+#include <utility>
+
+#include "kernels/regex/context.h"
+
+namespace warpstring {
+namespace {
+
+constexpr int64_t kMaxEffort = 4 << 20;
+
+// What decides whether the order of a loop's paths is beyond doubt.
+struct Shape {
+  bool may_be_empty = false;
+  bool empty_comes_last = true;  // Among its paths, and those of all its parts.
+};
+
+// Where a loop's body prefers to match nothing, RE2's answer depends on how it happened to simplify
+// and lay out the program. Everywhere else it is simply the first path.
+Shape CheckShape(const RegexNode& node, std::string_view& obstacle) {
+  if (node.kind == RegexNode::kAnyByte) obstacle = "it has \\C, which splits characters";
+  Shape shape = {.may_be_empty =
+                     node.kind == RegexNode::kSequence || node.kind == RegexNode::kCondition};
+  for (const RegexNode& child : node.children) {
+    const Shape part = CheckShape(child, obstacle);
+    shape.empty_comes_last &= part.empty_comes_last;
+    if (node.kind == RegexNode::kSequence) {
+      shape.may_be_empty &= part.may_be_empty;
+    } else if (node.kind == RegexNode::kChoice) {
+      shape.empty_comes_last &= !shape.may_be_empty;
+      shape.may_be_empty |= part.may_be_empty;
+    } else {
+      if (node.max == RegexNode::kUnbounded && part.may_be_empty && !part.empty_comes_last) {
+        obstacle = "it repeats without limit something that may prefer to match nothing";
+      }
+      shape.may_be_empty = part.may_be_empty || node.min == 0;
+      shape.empty_comes_last &= node.greedy || node.min == node.max;
+    }
+  }
+  return shape;
+}
+
+// A class that has all of U+0080 and above also takes overlong sequences in RE2, and RE2 merges the
+// classes of `[^é]|é` into one such.
+bool MayMergeIntoLooseClass(const RegexSyntax& syntax) {
+  constexpr RuneRange kWide = {0x80, kMaxRune};
+  if (!syntax.has_choice) return false;
+  std::vector<RuneRange> ranges;
+  for (const RuneSet& runes : syntax.classes) {
+    if (runes.ContainsAll(kWide)) continue;
+    ranges.insert(ranges.end(), runes.ranges().begin(), runes.ranges().end());
+  }
+  return RuneSet(std::move(ranges)).ContainsAll(kWide);
+}
+
+// Writes the regex out as Thompson's automaton, and then follows its empty steps.
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(int64_t effort) : effort_(effort) {}
+
+  int64_t effort_left() const { return effort_; }
+
+  bool Build(const RegexNode& root, RegexGraph& graph) {
+    const uint32_t start = Emit(root, Add({.kind = Step::kPlace, .value = Edge::kAccept}));
+    if (!fits()) return false;
+    visited_.assign(steps_.size(), 0);
+    graph.first_edges = EdgesFrom(start);
+    for (const auto& [runes, next] : places_) {
+      if (!fits()) return false;
+      graph.places.push_back({runes, EdgesFrom(next)});
+    }
+    return true;
+  }
+
+ private:
+  struct Step {
+    enum Kind : uint8_t { kPlace, kFork, kCondition } kind;
+    uint32_t value;  // The place, the preferred step or the condition.
+    uint32_t next = 0;
+  };
+
+  bool fits() const { return effort_ > 0 && std::ssize(places_) <= RegexGraph::kMaxPlaces; }
+
+  uint32_t Add(const Step& step) {
+    steps_.push_back(step);
+    return steps_.size() - 1;
+  }
+
+  static Step Fork(bool greedy, uint32_t more, uint32_t done) {
+    return {Step::kFork, greedy ? more : done, greedy ? done : more};
+  }
+
+  // Returns the first step of the node, whose paths go on to `next`.
+  uint32_t Emit(const RegexNode& node, uint32_t next) {
+    effort_ -= 16;
+    if (!fits()) return next;
+    switch (node.kind) {
+      case RegexNode::kRunes:
+        places_.emplace_back(node.value, next);
+        return Add({.kind = Step::kPlace, .value = static_cast<uint32_t>(places_.size() - 1)});
+      case RegexNode::kCondition:
+        return Add({Step::kCondition, node.value, next});
+      case RegexNode::kRepeat:
+        return EmitRepeat(node, next);
+      case RegexNode::kChoice: {
+        uint32_t later = Emit(node.children.back(), next);
+        for (auto child = node.children.rbegin() + 1; child != node.children.rend(); ++child) {
+          later = Add({Step::kFork, Emit(*child, next), later});
+        }
+        return later;
+      }
+      default:
+        for (const RegexNode& child : std::views::reverse(node.children)) next = Emit(child, next);
+        return next;
+    }
+  }
+
+  // As in RE2: `x{2,4}` is `xx(x(x)?)?`, `x{2,}` is `xx+`, and `x*` is `(x+)?`.
+  uint32_t EmitRepeat(const RegexNode& node, uint32_t done) {
+    const RegexNode& body = node.children.front();
+    uint32_t first = done;
+    int copies = node.min;
+    if (node.max == RegexNode::kUnbounded) {
+      const uint32_t loop = Add({});
+      first = Emit(body, loop);
+      steps_[loop] = Fork(node.greedy, first, done);
+      if (copies-- == 0) first = Add(steps_[loop]);
+    }
+    for (int i = node.min; i < node.max && fits(); ++i) {
+      first = Add(Fork(node.greedy, Emit(body, first), done));
+    }
+    for (int i = 0; i < copies && fits(); ++i) first = Emit(body, first);
+    return first;
+  }
+
+  // The places that `start` reaches in a context, best first. Narrows `alike` to the contexts that
+  // agree with this one on every condition met.
+  std::vector<uint32_t> Reach(uint32_t start, uint32_t context, uint32_t& alike) {
+    std::vector<uint32_t> reached;
+    ++visit_;
+    for (pending_.assign(1, start); !pending_.empty(); --effort_) {
+      const uint32_t index = pending_.back();
+      pending_.pop_back();
+      if (std::exchange(visited_[index], visit_) == visit_) continue;
+      const Step& step = steps_[index];
+      if (step.kind == Step::kPlace) {
+        reached.push_back(step.value);
+      } else if (step.kind == Step::kFork) {
+        pending_.insert(pending_.end(), {step.next, step.value});
+      } else if (Holds(step.value, context)) {
+        alike &= step.value;
+        pending_.push_back(step.next);
+      } else {
+        alike &= ~step.value;
+      }
+    }
+    return reached;
+  }
+
+  std::vector<Edge> EdgesFrom(uint32_t start) {
+    std::vector<Edge> edges;
+    for (uint32_t left = kAlways; left != 0;) {
+      uint32_t alike = left;
+      const std::vector<uint32_t> reached = Reach(start, LowestOne(left), alike);
+      for (const uint32_t place : reached) {
+        edges.push_back({static_cast<uint16_t>(alike), static_cast<uint16_t>(place)});
+        if (place == Edge::kAccept) break;  // Whatever comes later would lose to it.
+      }
+      left &= ~alike;
+    }
+    return edges;
+  }
+
+  int64_t effort_;
+  std::vector<Step> steps_;
+  std::vector<std::pair<uint32_t, uint32_t>> places_;  // The class, and the next step.
+  std::vector<uint32_t> visited_;
+  uint32_t visit_ = 0;
+  std::vector<uint32_t> pending_;
+};
+
+}  // namespace
+
+RegexGraph BuildGraph(RegexSyntax syntax, int64_t& budget) {
+  RegexGraph graph;
+  if (syntax.too_deep) return {.obstacle = "it is nested too deeply"};
+  CheckShape(syntax.root, graph.obstacle);
+  if (!graph.obstacle.empty()) return graph;
+  if (MayMergeIntoLooseClass(syntax)) {
+    return {.obstacle = "its alternatives may add up to every character above U+007F"};
+  }
+  const int64_t allowed = std::min(budget, kMaxEffort);
+  GraphBuilder builder(allowed);
+  const bool built = builder.Build(syntax.root, graph);
+  budget -= allowed - builder.effort_left();
+  if (!built) return {.obstacle = kTooLargeForGpu};
+  graph.classes = std::move(syntax.classes);
+  return graph;
+}
+
+}  // namespace warpstring

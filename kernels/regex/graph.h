@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "kernels/regex/syntax.h"
+#include "kernels/regex/unit.h"
+
+namespace warpstring {
+
+// A regex as Glushkov's automaton: a place for each character that it names, with counted repeats
+// written out, and edges between places in order of preference. Places are numbered from the
+// regex's end, so the commonest edge leads to the place one lower.
+struct RegexGraph {
+  static constexpr int64_t kMaxPlaces = 16384;
+
+  struct Place {
+    uint32_t runes;  // An index into `classes`.
+    std::vector<Edge> edges;
+  };
+
+  std::vector<RuneSet> classes;
+  std::vector<Place> places;
+  std::vector<Edge> first_edges;
+  // Why only RE2 can run the regex, or empty. With one, the rest is empty.
+  std::string_view obstacle;
+};
+
+inline constexpr std::string_view kTooLargeForGpu = "it is too large";
+
+// Takes its effort from `budget`, and finds the regex too large if that runs out.
+RegexGraph BuildGraph(RegexSyntax syntax, int64_t& budget);
+
+}  // namespace warpstring

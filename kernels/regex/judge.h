@@ -1,0 +1,36 @@
+#pragma once
+
+// RE2 as the judge of what is a regex.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "kernels/regex/regex.h"
+#include "kernels/regex/syntax.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace warpstring {
+
+// RE2's own default, which its programs and its caches of states share.
+inline constexpr int64_t kRe2Bytes = 8 << 20;
+
+struct JudgedRegex {
+  RegexSyntax syntax;
+  std::string source;  // What RE2 is to run: the regex, made whole-word if asked.
+  int64_t program_size = 0;
+};
+
+// An error holds RE2's reason and `id`.
+absl::StatusOr<JudgedRegex> JudgeRegex(std::string_view regex, const RegexOptions& options,
+                                       int64_t id);
+
+std::shared_ptr<const re2::RE2> CompileWithRe2(std::string_view source,
+                                               const RegexOptions& options);
+
+}  // namespace warpstring

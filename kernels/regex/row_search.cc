@@ -1,0 +1,214 @@
+#include "kernels/regex/row_search.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/core/error.h"
+
+namespace warpstring {
+namespace {
+
+// Matches are found a stretch at a time, so that the traces stay in the cache whatever the row.
+constexpr int64_t kTraceWords = 256 << 10;
+constexpr int64_t kMinStretch = 256;
+constexpr int32_t kMaxStretch = 16 << 10;
+
+template <typename T>
+void GrowTo(std::vector<T>& values, size_t size) {
+  if (values.size() < size) values.resize(size);
+}
+
+absl::Status TooCostly(const std::string& what, int32_t row) {
+  return LimitExceeded(absl::StrCat(what, "; send shorter rows, or fewer regexes at a time"),
+                       {.reason = "SEARCH_TOO_COSTLY", .field = "input", .row = row});
+}
+
+}  // namespace
+
+RowSearch::RowSearch(const RegexSet& set, const HostRows& rows, const Piece& piece)
+    : set_(set),
+      tables_(set.View(set.table->data())),
+      rows_(rows),
+      piece_(piece),
+      filter_(set, rows),
+      re2_(set),
+      is_occurring_(set.regex_count()) {}
+
+bool RowSearch::Next() {
+  if (stopped_ || !filter_.Next()) return false;
+  const absl::Span<const uint8_t> text = rows_.Row(row());
+  text_ = {text.data(), static_cast<int32_t>(text.size())};
+  copied_ = false;
+  steps_ = 0;
+  return true;
+}
+
+bool RowSearch::Spend(int64_t steps) {
+  if ((steps_ += steps) > set_.max_row_steps && !stopped_) {
+    status_ = TooCostly(absl::StrCat("searching the row takes more than the limit of ",
+                                     set_.max_row_steps, " steps"),
+                        row());
+  }
+  stopped_ = !status_.ok() || !piece_.wanted();
+  return !stopped_;
+}
+
+uint32_t* RowSearch::StartState(const Unit& unit) {
+  GrowTo(state_, 2 * unit.state_words);
+  SetIdle(unit, text_, text_.size, state_.data());
+  return state_.data();
+}
+
+bool RowSearch::OccursWithRe2(const Unit& unit) {
+  if (!Spend(unit.cost * (text_.size + int64_t{1}))) return false;
+  if (!std::exchange(copied_, true)) {
+    own_text_.assign(text_.data, text_.data + text_.size);
+    text_.data = reinterpret_cast<const uint8_t*>(own_text_.data());
+  }
+  return re2_.Occurs(tables_.words[unit.regexes + 1], text_);
+}
+
+void RowSearch::FindOccurring(bool one_is_enough) {
+  for (const uint32_t id : occurring_) is_occurring_[id] = false;
+  occurring_.clear();
+  uint32_t last_list = kNoRegexes;
+  const auto note = [&](int32_t /*at*/, uint32_t list) {
+    if (std::exchange(last_list, list) == list) return;
+    tables_.ForEachIn(list, [&](uint32_t id) {
+      if (!is_occurring_[id]) occurring_.push_back(id);
+      is_occurring_[id] = true;
+    });
+  };
+  for (const uint32_t index : filter_.units()) {
+    const Unit& unit = tables_.units[index];
+    const size_t enough = one_is_enough ? 1 : occurring_.size() + tables_.words[unit.regexes];
+    if (occurring_.size() >= enough || stopped_) return;
+    if (unit.engine == Engine::kRe2) {
+      if (OccursWithRe2(unit)) note(0, unit.regexes);
+      continue;
+    }
+    uint32_t* state = StartState(unit);
+    for (int32_t i = CountStretches(text_.size, kMaxStretch);
+         i-- > 0 && occurring_.size() < enough;) {
+      const Stretch stretch = StretchOf(i, text_.size, kMaxStretch);
+      if (!Spend(ScanStretch<false>(tables_, unit, text_, stretch, state, nullptr, note))) return;
+    }
+  }
+}
+
+bool RowSearch::AnyOccurs() {
+  FindOccurring(true);
+  return !occurring_.empty();
+}
+
+const std::vector<uint32_t>& RowSearch::OccurringRegexes() {
+  FindOccurring(false);
+  std::ranges::sort(occurring_);
+  return occurring_;
+}
+
+void RowSearch::KeepUnitsThatMatch(int32_t stretch_size) {
+  checkpoints_.clear();
+  std::erase_if(units_, [&](uint32_t index) {
+    const Unit& unit = tables_.units[index];
+    const size_t size_before = checkpoints_.size();
+    uint32_t* state = StartState(unit);
+    bool matches = false;
+    for (int32_t i = CountStretches(text_.size, stretch_size); i-- > 0 && !stopped_;) {
+      checkpoints_.insert(checkpoints_.end(), state, state + unit.state_words);
+      Spend(ScanStretch<false>(tables_, unit, text_, StretchOf(i, text_.size, stretch_size), state,
+                               nullptr, [&](int32_t, uint32_t) { matches = true; }));
+    }
+    if (!matches) checkpoints_.resize(size_before);
+    return !matches;
+  });
+}
+
+void RowSearch::TraceStretch(int32_t index, int32_t stretch_size, uint32_t only) {
+  const Stretch stretch = StretchOf(index, text_.size, stretch_size);
+  const int64_t stretches = CountStretches(text_.size, stretch_size);
+  marks_.assign(DivideUp(stretch.size(), 32), 0);
+  trace_starts_.assign(1, 0);
+  int64_t first_checkpoint = 0;
+  for (const uint32_t unit_index : units_) {
+    const Unit& unit = tables_.units[unit_index];
+    uint32_t* state = StartState(unit);
+    if (stretches > 1) {
+      CopyWords(&checkpoints_[first_checkpoint + (stretches - 1 - index) * unit.state_words],
+                unit.state_words, state);
+      first_checkpoint += stretches * unit.state_words;
+    }
+    const int64_t begin = trace_starts_.back();
+    const int64_t end = begin + int64_t{stretch.size()} * unit.state_words;
+    GrowTo(traces_, end);
+    // In a longer row, a match may be under way that started in an earlier stretch.
+    bool needed = stretches > 1;
+    const auto mark = [&, marks = marks_.data()](int32_t at, uint32_t list) {
+      if (only != kAnyRegex && !tables_.Lists(list, only)) return;
+      const uint32_t bit = at - stretch.begin;
+      marks[bit / 32] |= 1U << bit % 32;
+      needed = true;
+    };
+    if (!Spend(ScanStretch<true>(tables_, unit, text_, stretch, state, &traces_[begin], mark)))
+      return;
+    trace_starts_.push_back(needed ? end : begin);
+  }
+}
+
+void RowSearch::FindMatches(uint32_t only, OnMatch on_match) {
+  units_.clear();
+  bool needs_re2 = false;
+  int64_t state_words = 1;
+  for (const uint32_t index : filter_.units()) {
+    const Unit& unit = tables_.units[index];
+    if (only != kAnyRegex && index != tables_.regexes[only].unit) continue;
+    if (unit.engine == Engine::kRe2) {
+      needs_re2 = needs_re2 || OccursWithRe2(unit);
+    } else {
+      units_.push_back(index);
+      state_words += unit.state_words;
+    }
+  }
+  if (needs_re2) {
+    const absl::Span<const uint32_t> ids =
+        only == kAnyRegex ? absl::MakeConstSpan(OccurringRegexes()) : absl::MakeConstSpan(&only, 1);
+    if (!stopped_ && !re2_.FindAll(ids, text_, on_match)) {
+      stopped_ = true;
+      status_ = TooCostly(
+          absl::StrCat(
+              "finding all matches in the row takes RE2 more than the limit of ",
+              set_.max_row_steps / 1'000'000,
+              " ms, as it may read the row again for each; rewrite the set's cpu_patterns"),
+          row());
+    }
+    return;
+  }
+
+  const auto stretch_size = static_cast<int32_t>(
+      std::clamp<int64_t>(kTraceWords / state_words, kMinStretch, kMaxStretch));
+  const int32_t stretches = CountStretches(text_.size, stretch_size);
+  if (stretches > 1) KeepUnitsThatMatch(stretch_size);
+  WalkState walk;
+  std::pair<uint32_t, int32_t> started;
+  bool wanted = true;
+  for (int32_t i = 0; i < stretches && wanted && !units_.empty() && !stopped_; ++i) {
+    TraceStretch(i, stretch_size, only);
+    if (stopped_) return;
+    const Stretch stretch = StretchOf(i, text_.size, stretch_size);
+    const RowTraces traces = {.units = units_.data(),
+                              .starts = trace_starts_.data(),
+                              .count = static_cast<int32_t>(units_.size()),
+                              .states = traces_.data(),
+                              .origin = stretch.begin,
+                              .marks = marks_.data(),
+                              .origin_bit = 0,
+                              .only = only};
+    Spend(WalkUntil(
+        tables_, text_, traces, stretch.end, walk,
+        [&](uint32_t id, int32_t start) { started = {id, start}; },
+        [&](int32_t end) { wanted = wanted && on_match(started.first, started.second, end); }));
+  }
+}
+
+}  // namespace warpstring

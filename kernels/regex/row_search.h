@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "kernels/core/operation.h"
+#include "kernels/regex/host_filter.h"
+#include "kernels/regex/re2_search.h"
+#include "kernels/regex/walk.h"
+
+namespace warpstring {
+
+// The most times that any report scans a byte with one unit.
+inline constexpr int64_t kMaxScansOfAByte = 3;
+
+// Searches a piece's rows on the CPU, one at a time. What it is given must outlive it.
+class RowSearch {
+ public:
+  RowSearch(const RegexSet& set, const HostRows& rows, const Piece& piece);
+
+  // Moves to the next row that may match. False at the end, after an error, or once the piece is
+  // not wanted. What the row before gave then means nothing.
+  bool Next();
+  int32_t row() const { return filter_.row(); }
+  const absl::Status& status() const { return status_; }
+
+  bool AnyOccurs();
+  // Ascending, and valid until the next call.
+  const std::vector<uint32_t>& OccurringRegexes();
+  // `only` is a regex that occurs in the row, or kAnyRegex.
+  void FindMatches(uint32_t only, OnMatch on_match);
+
+ private:
+  // Counts work against the row's limit, and returns whether to go on.
+  bool Spend(int64_t steps);
+  bool OccursWithRe2(const Unit& unit);
+  void FindOccurring(bool one_is_enough);
+  void KeepUnitsThatMatch(int32_t stretch_size);
+  void TraceStretch(int32_t index, int32_t stretch_size, uint32_t only);
+  uint32_t* StartState(const Unit& unit);
+
+  const RegexSet& set_;
+  const RegexTables tables_;
+  const HostRows& rows_;
+  const Piece& piece_;
+  HostFilter filter_;
+  Re2Search re2_;
+
+  RowText text_ = {};
+  std::string own_text_;  // Where text_ lies once RE2 has needed it.
+  bool copied_ = false;
+  int64_t steps_ = 0;
+  bool stopped_ = false;
+  absl::Status status_;
+
+  std::vector<uint32_t> state_;
+  std::vector<uint32_t> occurring_;
+  std::vector<bool> is_occurring_;  // By id.
+  std::vector<uint32_t> units_;     // Those whose matches are being found.
+  // For a row of several stretches: each unit's state on entering each, from the last.
+  std::vector<uint32_t> checkpoints_;
+  std::vector<int64_t> trace_starts_;
+  std::vector<uint32_t> traces_;
+  std::vector<uint32_t> marks_;
+};
+
+}  // namespace warpstring

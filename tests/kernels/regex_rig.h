@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "kernels/regex/regex_set.h"
+#include "tests/kernels/harness.h"
+
+namespace warpstring {
+
+inline constexpr Report kEveryReport[] = {Report::kMatches,     Report::kRows,
+                                          Report::kRowPatterns, Report::kFirstPattern,
+                                          Report::kRowCounts,   Report::kPatternCounts};
+
+// As the server compiles; with an NFA for each regex; and with a DFA for each.
+inline constexpr RegexTuning kEveryTuning[] = {{}, {.dfa_effort = 0}, {.regexes_per_dfa = 1}};
+
+inline absl::StatusOr<std::shared_ptr<const RegexSet>> CompileSet(const TestRows& regexes,
+                                                                  const RegexOptions& options = {},
+                                                                  const RegexTuning& tuning = {}) {
+  return RegexSet::Compile(std::vector<std::string_view>(regexes.begin(), regexes.end()), options,
+                           tuning);
+}
+
+inline OperationPtr SearchFor(const std::shared_ptr<const RegexSet>& set,
+                              Report report = Report::kMatches) {
+  return MakePipeline({}, MakeRegexSearch(set, report));
+}
+
+}  // namespace warpstring
