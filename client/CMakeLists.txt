@@ -1,6 +1,7 @@
 # warpstring_client: the library. Its public headers are those in include/.
 add_library(warpstring_client STATIC
   lib/access.cc
+  lib/call_sets.cc
   lib/channel_pool.cc
   lib/client.cc
   lib/credentials.cc
@@ -44,18 +45,26 @@ add_library(warpstring_cli STATIC
   cli/bench/workload.cc
   cli/chunk.cc
   cli/chunk_reader.cc
+  cli/colors.cc
   cli/connection.cc
+  cli/file_walker.cc
   cli/hash_command.cc
   cli/json.cc
   cli/numbers.cc
   cli/output.cc
   cli/pattern_list.cc
   cli/process_chunk.cc
+  cli/query.cc
+  cli/regex_traits.cc
   cli/remote.cc
+  cli/replace_command.cc
+  cli/rewrite_command.cc
+  cli/routing.cc
   cli/search_command.cc
   cli/search_format.cc
   cli/status_commands.cc
   cli/steps.cc
+  cli/stray_bytes.cc
   cli/stream.cc
   cli/transform_command.cc
   cli/translate_table.cc

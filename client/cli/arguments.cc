@@ -3,90 +3,17 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <sstream>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "client/cli/help.h"
 #include "client/cli/json.h"
 
 namespace warpstring::cli {
 namespace {
-
-struct Help {
-  const char* summary;
-  const char* usage;
-  const char* footer;
-};
-
-constexpr Help kMainHelp = {
-    .summary = "Search, transform and hash lines of text on a Warpstring server.",
-    .usage = "warpstring [OPTIONS] SUBCOMMAND ...",
-    .footer = R"(Examples:
-  warpstring search -F -n -f words.txt server.log
-  warpstring transform --step upper=ascii notes.txt
-  warpstring search --help
-
-The work is done by a server. To start one, run warpstring-server.)",
-};
-
-constexpr Help kTransformHelp = {
-    .summary = "Apply steps to each line",
-    .usage = "warpstring transform --step STEP... [OPTIONS] [FILE]...",
-    .footer = R"(Steps:
-  upper=ascii, lower=ascii     change the case of A-Z and a-z
-  add-bytes=N                  add N to each byte, modulo 256
-  translate=FROM,TO            map bytes as tr does: translate=a-c,x-z
-  encode=hex                   write two digits for each byte
-  decode=hex[,keep-invalid]    read them; a bad line is an error, or is kept
-  shift-bits=N, rotate-bits=N  towards the line's end if N is positive
-  move-bits=START,COUNT,DELTA  copy COUNT bits from START to START + DELTA
-
-Example:
-  echo string0 | warpstring transform --step add-bytes=1 --step upper=ascii)",
-};
-
-constexpr Help kSearchHelp = {
-    .summary = "Print lines that hold a pattern, as grep -F does",
-    .usage =
-        "warpstring search -F [OPTIONS] (PATTERN | -e PATTERN... | -f FILE...) [FILE]...\n"
-        "       warpstring search --set NAME [OPTIONS] [FILE]...",
-    .footer = R"(Exit status: 0 if a line was selected, 1 if none was, 2 on error.
-
-Examples:
-  warpstring search -Fn -e timeout -e refused server.log
-  warpstring search --set secrets -o server.log
-  tail -f server.log | warpstring search -F -f words.txt)",
-};
-
-constexpr Help kHashHelp = {
-    .summary = "Print each line's hash in hexadecimal",
-    .usage = "warpstring hash [OPTIONS] [FILE]...",
-    .footer = R"(Example:
-  warpstring hash --algorithm murmur3-32 --seed 42 keys.txt)",
-};
-
-constexpr Help kWindowsHelp = {
-    .summary = "Print the Rabin-Karp hash of every window of each line",
-    .usage = "warpstring windows --window-bytes N [OPTIONS] [FILE]...",
-    .footer = R"(Example:
-  echo abcd | warpstring windows --window-bytes 3 --base 256 --modulus 101)",
-};
-
-constexpr Help kInfoHelp = {
-    .summary = "Show the server's version, transport, devices, limits and pattern sets",
-    .usage = "warpstring info [OPTIONS]",
-    .footer = R"(Example:
-  warpstring info --server 127.0.0.1:50051 --json)",
-};
-
-constexpr Help kHealthHelp = {
-    .summary = "Ask whether the server is serving",
-    .usage = "warpstring health [OPTIONS]",
-    .footer = R"(Exit status: 0 if it is serving, 1 if it is not, 2 on error.
-
-Example:
-  warpstring health --timeout 2 && echo ready)",
-};
 
 // CLI11 gives some words a meaning of its own: it unpacks "[a,b]", drops "{}" and "%%", ends a
 // subcommand at "++", and takes the next word after "--regexp=". Any of them may be a pattern. No
@@ -207,17 +134,28 @@ void AddTransform(CLI::App& app, Arguments& arguments) {
   AddFiles(transform, arguments);
 }
 
+void AddPatterns(CLI::App& app, Arguments& arguments) {
+  MatchFlags& flags = arguments.match;
+  CLI::Option* fixed =
+      app.add_flag("-F,--fixed-strings", flags.fixed_strings, "Patterns are plain text");
+  app.add_flag("-E,--extended-regexp")
+      ->description("Patterns are regexes (default)")
+      ->excludes(fixed);
+  AddRepeated(app, "-e,--regexp", "PATTERN", arguments.patterns, "A pattern; may repeat");
+  AddRepeated(app, "-f,--file", "FILE", arguments.pattern_files,
+              "A file with a pattern on each line; may repeat");
+  app.add_flag("-i,--ignore-case", flags.ignore_case, "Ignore case, in all of Unicode");
+  app.add_flag("-w,--word-regexp", flags.whole_word, "Match only whole words");
+  app.add_flag("--binary", flags.binary, "Match every line as bytes, not as UTF-8");
+}
+
 CLI::App& AddSearch(CLI::App& app, Arguments& arguments) {
   CLI::App& search = AddCommand(app, Command::kSearch, "search", kSearchHelp, arguments);
   SearchFlags& flags = arguments.search;
-  search.add_flag("-F,--fixed-strings", flags.fixed_strings,
-                  "Patterns are plain text (required without --set)");
-  AddRepeated(search, "-e,--regexp", "PATTERN", arguments.patterns, "A pattern; may repeat");
-  AddRepeated(search, "-f,--file", "FILE", arguments.pattern_files,
-              "A file with a pattern on each line; may repeat");
+  AddPatterns(search, arguments);
   AddValue(search, "--set", "NAME", arguments.set_name,
            "A pattern set on the server; warpstring info lists them");
-  search.add_flag("-v,--invert-match", flags.invert, "Select the lines that hold no pattern");
+  search.add_flag("-v,--invert-match", flags.invert, "Select the lines that hold no match");
   search.add_flag("-c,--count", flags.count, "Print each file's number of selected lines");
   search.add_flag("-o,--only-matching", flags.only_matching, "Print each match, not its line");
   search.add_flag("-n,--line-number", flags.line_number, "Print line numbers");
@@ -228,9 +166,24 @@ CLI::App& AddSearch(CLI::App& app, Arguments& arguments) {
   search.add_flag("-H,--with-filename")
       ->description("Print file names (default with several files)");
   search.add_flag("-h,--no-filename")->description("Do not print file names");
+  search.add_flag("-r,--recursive", flags.recursive, "Read the files below each folder");
+  search.add_flag("--color{auto},--colour{auto}", arguments.color,
+                  "--color=WHEN: auto (default), always or never");
+  search.add_flag("--cpu-patterns", flags.cpu_patterns,
+                  "Read no input; list the regexes that only run on the CPU, and why");
   AddSteps(search, arguments);
   AddFiles(search, arguments);
   return search;
+}
+
+void AddReplace(CLI::App& app, Arguments& arguments) {
+  CLI::App& replace = AddCommand(app, Command::kReplace, "replace", kReplaceHelp, arguments);
+  AddPatterns(replace, arguments);
+  AddRepeated(replace, "--with", "TEXT", arguments.replacements,
+              "What takes a match's place: one for all patterns, or one for each");
+  AddValue(replace, "--mask", "C", arguments.mask, "Write this for each character of a match");
+  AddSteps(replace, arguments);
+  AddFiles(replace, arguments);
 }
 
 void AddHash(CLI::App& app, Arguments& arguments) {
@@ -258,9 +211,11 @@ void AddBench(CLI::App& app, Arguments& arguments, bench::Flags& flags) {
   parent.callback([&arguments, &flags] { arguments.bench = flags; });
   parent.require_subcommand(1);
   CLI::App& search = AddSearch(parent, arguments);
-  for (const char* name : {"-v", "-c", "-o", "-n", "-b", "-l", "-q", "-H", "-h"}) {
+  for (const char* name :
+       {"-v", "-c", "-o", "-n", "-b", "-l", "-q", "-H", "-h", "-r", "--color", "--cpu-patterns"}) {
     search.remove_option(search.get_option(name));
   }
+  AddReplace(parent, arguments);
   AddTransform(parent, arguments);
   AddHash(parent, arguments);
   AddWindows(parent, arguments);
@@ -276,11 +231,23 @@ void AddBench(CLI::App& app, Arguments& arguments, bench::Flags& flags) {
   }
 }
 
+bool HasSeveralFiles(const Arguments& arguments) {
+  const std::vector<std::string>& files = arguments.files;
+  if (files.size() > 1 || !arguments.search.recursive) return files.size() > 1;
+  std::error_code ignored;
+  return files.empty() || (files[0] != "-" && std::filesystem::is_directory(files[0], ignored));
+}
+
 // Applies grep's rules: the first word may be the pattern, and the last of -h and -H counts.
 absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
   const bool has_patterns = !arguments.patterns.empty() || !arguments.pattern_files.empty();
   if (arguments.set_name.has_value()) {
     if (has_patterns) return absl::InvalidArgumentError("--set cannot go with -e or -f");
+    const MatchFlags& match = arguments.match;
+    if (match.ignore_case || match.whole_word || match.binary) {
+      return absl::InvalidArgumentError(
+          "--set cannot go with -i, -w or --binary: a set has its own options");
+    }
     if (arguments.set_name->empty() || !IsUtf8(*arguments.set_name)) {
       return absl::InvalidArgumentError("--set needs a name; `warpstring info` lists them");
     }
@@ -292,10 +259,21 @@ absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
     arguments.patterns.push_back(arguments.files.front());
     arguments.files.erase(arguments.files.begin());
   }
-  arguments.search.with_filename = arguments.files.size() > 1;
+  arguments.color = Unshield(arguments.color);
+  arguments.search.with_filename = HasSeveralFiles(arguments);
   for (const CLI::Option* option : search.parse_order()) {
     if (option->check_lname("with-filename")) arguments.search.with_filename = true;
     if (option->check_lname("no-filename")) arguments.search.with_filename = false;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckReplace(const Arguments& arguments) {
+  if (arguments.patterns.empty() && arguments.pattern_files.empty()) {
+    return absl::InvalidArgumentError("replace needs -e PATTERN or -f FILE");
+  }
+  if (arguments.replacements.empty() != arguments.mask.has_value()) {
+    return absl::InvalidArgumentError("replace needs either --with TEXT or --mask C");
   }
   return absl::OkStatus();
 }
@@ -327,6 +305,7 @@ absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) 
   AddCommonOptions(app, arguments);
   AddTransform(app, arguments);
   const CLI::App& search = AddSearch(app, arguments);
+  AddReplace(app, arguments);
   AddHash(app, arguments);
   AddWindows(app, arguments);
   AddCommand(app, Command::kInfo, "info", kInfoHelp, arguments);
@@ -351,7 +330,10 @@ absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) 
   if (arguments.command == Command::kSearch) {
     if (absl::Status status = FinishSearch(search, arguments); !status.ok()) return status;
   }
-  if (arguments.files.empty()) arguments.files = {"-"};
+  if (arguments.command == Command::kReplace) {
+    if (absl::Status status = CheckReplace(arguments); !status.ok()) return status;
+  }
+  if (arguments.files.empty() && !arguments.search.recursive) arguments.files = {"-"};
   return arguments;
 }
 

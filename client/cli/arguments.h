@@ -10,10 +10,26 @@
 
 namespace warpstring::cli {
 
-enum class Command : uint8_t { kHelp, kTransform, kSearch, kHash, kWindows, kInfo, kHealth };
+enum class Command : uint8_t {
+  kHelp,
+  kTransform,
+  kSearch,
+  kReplace,
+  kHash,
+  kWindows,
+  kInfo,
+  kHealth
+};
+
+// How `search` and `replace` read their patterns.
+struct MatchFlags {
+  bool fixed_strings = false;
+  bool ignore_case = false;
+  bool whole_word = false;
+  bool binary = false;
+};
 
 struct SearchFlags {
-  bool fixed_strings = false;
   bool invert = false;
   bool count = false;
   bool only_matching = false;
@@ -22,6 +38,8 @@ struct SearchFlags {
   bool files_with_matches = false;
   bool quiet = false;
   bool with_filename = false;
+  bool recursive = false;
+  bool cpu_patterns = false;
 };
 
 // Unset where the flag was not given, so that its variable counts.
@@ -46,13 +64,19 @@ struct Arguments {
   bool no_shm = false;
   bool json = false;
 
-  std::vector<std::string> files;  // Never empty: no files means "-".
+  std::vector<std::string> files;  // No files means "-", so it is empty only for search -r.
   std::vector<std::string> steps;
 
-  SearchFlags search;
+  MatchFlags match;
   std::vector<std::string> patterns;
   std::vector<std::string> pattern_files;
   std::optional<std::string> set_name;
+
+  SearchFlags search;
+  std::string color = "auto";
+
+  std::vector<std::string> replacements;
+  std::optional<std::string> mask;
 
   std::string algorithm = "xxh3-64";
   std::string seed = "0";

@@ -43,8 +43,8 @@ bool LooksLikeUtf16(std::string_view start) {
 
 std::string DisplayName(const std::string& path) { return path == "-" ? "(standard input)" : path; }
 
-absl::StatusOr<ChunkReader> ChunkReader::Open(const std::string& path, const ReadLimits& limits) {
-  std::string name = DisplayName(path);
+absl::StatusOr<ChunkReader> ChunkReader::Open(const std::string& path, std::string name,
+                                              const ReadLimits& limits) {
   Descriptor file(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                               : open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   if (file.get() < 0) return SystemError(name);

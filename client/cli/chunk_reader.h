@@ -39,7 +39,11 @@ class ChunkReader {
   };
 
   // "-" is standard input. Never waits, not even for a named pipe's writer.
-  static absl::StatusOr<ChunkReader> Open(const std::string& path, const ReadLimits& limits);
+  static absl::StatusOr<ChunkReader> Open(const std::string& path, std::string name,
+                                          const ReadLimits& limits);
+  static absl::StatusOr<ChunkReader> Open(const std::string& path, const ReadLimits& limits) {
+    return Open(path, DisplayName(path), limits);
+  }
 
   // Waits for a whole line, and then a few milliseconds at most for the chunk to fill. The chunk
   // points into `buffer` and this reader, and has no bytes at the end of the file. The errors are

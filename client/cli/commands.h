@@ -13,6 +13,7 @@ inline constexpr int kExitError = 2;
 // Each returns the exit status, or an error that has not been reported yet.
 absl::StatusOr<int> RunTransform(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunSearch(const Arguments& arguments, Output& output);
+absl::StatusOr<int> RunReplace(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunHash(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunWindows(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunBench(const Arguments& arguments, Output& output);

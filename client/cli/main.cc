@@ -46,6 +46,8 @@ absl::StatusOr<int> Run(const std::vector<std::string>& words, Output& output) {
       return RunTransform(*arguments, output);
     case Command::kSearch:
       return RunSearch(*arguments, output);
+    case Command::kReplace:
+      return RunReplace(*arguments, output);
     case Command::kHash:
       return RunHash(*arguments, output);
     case Command::kWindows:

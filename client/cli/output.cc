@@ -38,4 +38,8 @@ void Output::ReportError(const absl::Status& error) const {
   WriteAll(error_fd_, "warpstring: " + std::string(error.message()) + "\n");
 }
 
+void Output::Warn(const std::string& message) const {
+  WriteAll(error_fd_, "warpstring: warning: " + message + "\n");
+}
+
 }  // namespace warpstring::cli

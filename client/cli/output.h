@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -17,6 +18,7 @@ class Output {
   // Does nothing once a write has failed.
   void Write(std::string_view bytes);
   void ReportError(const absl::Status& error) const;
+  void Warn(const std::string& message) const;
 
   // The first failure of Write.
   const absl::Status& status() const { return status_; }

@@ -31,7 +31,7 @@ absl::Status ReadFile(const std::string& path, PatternList& list) {
             list.files.back() +
             R"(: it has CR but no LF to end its patterns; convert it with `tr '\r' '\n'`)");
       }
-      list.literals.emplace_back(line.Text());
+      list.texts.emplace_back(line.Text());
       list.sources.push_back({.file = file, .line = line.number});
     }
   }
@@ -54,7 +54,7 @@ absl::StatusOr<PatternList> ReadPatterns(const std::vector<std::string>& words,
       if (pattern.empty()) {
         list.matches_every_line = true;
       } else {
-        list.literals.emplace_back(pattern);
+        list.texts.emplace_back(pattern);
         list.sources.push_back({.line = number});
       }
     }

@@ -8,9 +8,9 @@
 
 namespace warpstring::cli {
 
-// The patterns of a search.
+// The patterns of a search or a replacement.
 struct PatternList {
-  // Where a literal was given, for error messages: "words.txt:12" or "pattern 2".
+  // Where a pattern was given, for error messages: "words.txt:12" or "pattern 2".
   std::string Origin(size_t index) const;
 
   struct Source {
@@ -18,10 +18,10 @@ struct PatternList {
     int64_t line = 0;  // On the command line, the pattern's number.
   };
 
-  std::vector<std::string> literals;  // None is empty.
-  std::vector<Source> sources;        // One for each literal.
+  std::vector<std::string> texts;  // None is empty.
+  std::vector<Source> sources;     // One for each text.
   std::vector<std::string> files;
-  bool matches_every_line = false;  // An empty pattern was given, which the server cannot take.
+  bool matches_every_line = false;  // An empty pattern was given, which is not sent.
   std::string set_name;             // A set on the server, in place of all the above.
 };
 

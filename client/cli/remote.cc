@@ -22,6 +22,15 @@ size_t LimitOr(const v1::GetServerInfoResponse& info, const std::string& name, s
 
 }  // namespace
 
+absl::Status ChangedRows::Take(absl::StatusOr<v1::TransformResponse> response, int64_t count) {
+  if (!response.ok()) return response.status();
+  response_ = *std::move(response);
+  absl::StatusOr<std::vector<std::string_view>> rows = client::ViewRows(response_.output());
+  if (!rows.ok() || std::ssize(*rows) != count) return MismatchedReply();
+  rows_ = *std::move(rows);
+  return absl::OkStatus();
+}
+
 Remote::Remote(Client client, std::vector<v1::Step> steps)
     : client_(std::move(client)), steps_(std::move(steps)) {}
 
@@ -38,6 +47,18 @@ absl::StatusOr<Remote> Remote::Create(const Arguments& arguments) {
   absl::StatusOr<Client> client = Client::Create(*options);
   if (!client.ok()) return client.status();
   return Remote(*std::move(client), std::move(steps));
+}
+
+bool Remote::StepsKeepLayout() const {
+  return std::ranges::all_of(steps_, [](const v1::Step& step) {
+    return step.upper().ascii_only() || step.lower().ascii_only();
+  });
+}
+
+absl::Status Remote::ApplySteps(const Chunk& chunk, const std::stop_token& stop,
+                                ChangedRows& changed) const {
+  return changed.Take(client_.Transform(WithSteps(v1::TransformRequest()), On(chunk, stop)),
+                      chunk.row_count);
 }
 
 absl::StatusOr<int> Remote::Stream(const std::vector<std::string>& paths, RowCommand& command,

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -14,6 +16,23 @@
 #include "warpstring/client.h"
 
 namespace warpstring::cli {
+
+// The rows of Transform's reply.
+class ChangedRows {
+ public:
+  ChangedRows() = default;
+  ChangedRows(const ChangedRows&) = delete;
+  ChangedRows& operator=(const ChangedRows&) = delete;
+
+  // Returns the call's error, or one of its own unless the reply has `count` rows.
+  absl::Status Take(absl::StatusOr<v1::TransformResponse> response, int64_t count);
+
+  const std::vector<std::string_view>& rows() const { return rows_; }
+
+ private:
+  v1::TransformResponse response_;
+  std::vector<std::string_view> rows_;
+};
 
 // The server as the command line describes it: where it is, and the steps that it runs first.
 class Remote {
@@ -29,6 +48,12 @@ class Remote {
     for (const v1::Step& step : steps_) *request.add_steps() = step;
     return request;
   }
+
+  // Whether the steps leave every character where it is, and every byte beyond ASCII as it is.
+  bool StepsKeepLayout() const;
+
+  absl::Status ApplySteps(const Chunk& chunk, const std::stop_token& stop,
+                          ChangedRows& changed) const;
 
   // Makes the chunk's rows the input of a call.
   static client::CallOptions On(const Chunk& chunk, const std::stop_token& stop) {

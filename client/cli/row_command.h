@@ -14,6 +14,7 @@ namespace warpstring::cli {
 struct ChunkResult {
   std::string text;
   int64_t selected_lines = 0;  // Only a search selects lines.
+  std::string warning;
 };
 
 enum class Flow : uint8_t { kContinue, kSkipFile, kStop };
@@ -40,6 +41,8 @@ class RowCommand {
 
   // Whether a file that is both input and output would grow without end.
   virtual bool WritesForEachLine() const { return true; }
+  // Whether a folder stands for the files below it, and no path for the working folder.
+  virtual bool ReadsFolders() const { return false; }
 };
 
 // The error for a reply that does not describe the rows that were sent.

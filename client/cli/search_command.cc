@@ -1,66 +1,90 @@
-#include <optional>
-#include <span>
+#include <array>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "client/cli/colors.h"
 #include "client/cli/commands.h"
-#include "client/cli/pattern_list.h"
+#include "client/cli/query.h"
 #include "client/cli/remote.h"
+#include "client/cli/routing.h"
 #include "client/cli/search_format.h"
 
 namespace warpstring::cli {
 namespace {
 
-v1::Patterns ToMessage(const PatternList& list) {
-  v1::Patterns patterns;
-  for (const std::string& literal : list.literals) patterns.add_binary_literals(literal);
-  return patterns;
+// Counts the rows of a group's reply within the chunk. False if the reply does not fit the group.
+bool Renumber(const RowGroup& group, v1::SearchResponse& response) {
+  for (uint32_t& row : *response.mutable_rows()) {
+    if (row >= group.rows.size()) return false;
+    row = group.rows[row];
+  }
+  return response.row_count() == std::ssize(group.rows);
 }
 
-std::span<const uint32_t> View(const google::protobuf::RepeatedField<uint32_t>& field) {
-  return {field.data(), static_cast<size_t>(field.size())};
-}
-
-std::vector<std::string_view> RowsOf(const Chunk& chunk) {
-  std::vector<std::string_view> rows(chunk.row_count);
-  LineCursor cursor(chunk);
-  for (int64_t row = 0; row < chunk.row_count; ++row) rows[row] = cursor.Seek(row).Text();
-  return rows;
+// Of two replies that have no row in common.
+v1::SearchResponse Interleave(const std::array<v1::SearchResponse, 2>& replies) {
+  v1::SearchResponse whole;
+  std::array<int, 2> next = {};
+  const auto has_more = [&](int side) { return next[side] < replies[side].rows_size(); };
+  while (has_more(0) || has_more(1)) {
+    const bool first =
+        !has_more(1) || (has_more(0) && replies[0].rows(next[0]) < replies[1].rows(next[1]));
+    const v1::SearchResponse& reply = replies[first ? 0 : 1];
+    const int hit = next[first ? 0 : 1]++;
+    whole.add_rows(reply.rows(hit));
+    if (hit < reply.pattern_ids_size()) whole.add_pattern_ids(reply.pattern_ids(hit));
+    if (hit < reply.starts_size()) whole.add_starts(reply.starts(hit));
+    if (hit < reply.ends_size()) whole.add_ends(reply.ends(hit));
+  }
+  whole.set_row_count(replies[0].row_count() + replies[1].row_count());
+  return whole;
 }
 
 class SearchCommand : public RowCommand {
  public:
-  SearchCommand(const Remote& remote, const Arguments& arguments, const PatternList& patterns)
+  SearchCommand(const Remote& remote, const Query& query, const Arguments& arguments, Colors colors)
       : remote_(remote),
+        query_(query),
         flags_(arguments.search),
-        patterns_(patterns),
-        set_(ToMessage(patterns)),
-        format_(arguments.search, arguments.json, patterns) {
+        format_(arguments.search, arguments.json, query.list().matches_every_line,
+                std::move(colors)),
+        request_(remote.WithSteps(v1::SearchRequest())) {
     request_.set_report(format_.NeedsMatches() ? v1::REPORT_MATCHES : v1::REPORT_ROWS);
-    if (IsNamed()) request_.mutable_patterns()->set_name(patterns.set_name);
+    needs_changed_rows_ = (format_.PrintsMatches() && !request_.steps().empty()) ||
+                          (query.stray_bytes().Matter() && !remote.StepsKeepLayout());
   }
 
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
-    const v1::SearchRequest request = remote_.WithSteps(request_);
+    ChangedRows changed;
+    if (needs_changed_rows_) {
+      absl::Status status = remote_.ApplySteps(chunk, stop, changed);
+      if (!status.ok()) return status;
+    }
+    const absl::StatusOr<Routing> routing = Route(chunk, changed.rows(), query_.stray_bytes());
+    if (!routing.ok()) return routing.status();
     const absl::StatusOr<v1::SearchResponse> response =
-        IsNamed() ? remote_.client().Search(request, Remote::On(chunk, stop))
-                  : remote_.client().Search(request, set_, Remote::On(chunk, stop));
-    if (!response.ok()) return NamePattern(response.status());
-    if (!IsNamed() || response->starts().empty()) return Append(chunk, *response, {}, result);
-    if (request.steps().empty()) return AppendNamed(chunk, *response, RowsOf(chunk), result);
-    // The matches are in the changed lines.
-    const absl::StatusOr<v1::TransformResponse> changed = remote_.client().Transform(
-        remote_.WithSteps(v1::TransformRequest()), Remote::On(chunk, stop));
-    if (!changed.ok()) return changed.status();
-    const absl::StatusOr<std::vector<std::string_view>> rows = client::ViewRows(changed->output());
-    return rows.ok() ? AppendNamed(chunk, *response, *rows, result) : MismatchedReply();
+        routing->groups.empty()
+            ? query_.Search(remote_.client(), request_, /*as_bytes=*/false, Remote::On(chunk, stop))
+            : SearchGroups(routing->groups, stop);
+    if (!response.ok()) return response.status();
+    if (!format_.AppendChunk(chunk, *response, changed.rows(), result)) return MismatchedReply();
+    if (!routing->doubt.empty()) {
+      result.warning = absl::StrCat(
+          std::string(chunk.file), ":", chunk.first_line + routing->doubtful_row, ": ",
+          std::string(routing->doubt), ", so matches may be missed here and in later such lines");
+    }
+    return absl::OkStatus();
   }
 
   Flow Emit(const Chunk& chunk, const ChunkResult& result, Output& output) override {
+    if (chunk.offset == 0) warned_of_file_ = false;
+    if (!result.warning.empty() && !std::exchange(warned_of_file_, true)) {
+      output.Warn(result.warning);
+    }
     if (result.selected_lines == 0) return Flow::kContinue;
     selected_any_ = true;
     if (flags_.quiet) return Flow::kStop;
@@ -81,92 +105,59 @@ class SearchCommand : public RowCommand {
   }
 
   bool WritesForEachLine() const override { return format_.PrintsLines(); }
+  bool ReadsFolders() const override { return flags_.recursive; }
 
   bool selected_any() const { return selected_any_; }
 
  private:
-  bool IsNamed() const { return !patterns_.set_name.empty(); }
-
-  absl::Status Append(const Chunk& chunk, const v1::SearchResponse& response, Hits hits,
-                      ChunkResult& result) const {
-    hits.rows = View(response.rows());
-    hits.pattern_ids = View(response.pattern_ids());
-    hits.starts = View(response.starts());
-    if (response.row_count() != chunk.row_count || !format_.Fits(chunk, hits)) {
-      return MismatchedReply();
+  absl::StatusOr<v1::SearchResponse> SearchGroups(const std::vector<RowGroup>& groups,
+                                                  const std::stop_token& stop) const {
+    std::array<v1::SearchResponse, 2> replies;
+    for (const RowGroup& group : groups) {
+      v1::SearchRequest request = request_;
+      *request.mutable_input() = group.input;
+      absl::StatusOr<v1::SearchResponse> reply =
+          query_.Search(remote_.client(), std::move(request), group.as_bytes, {.stop = stop});
+      if (!reply.ok()) return group.InChunk(reply.status());
+      if (!Renumber(group, *reply)) return MismatchedReply();
+      replies[group.as_bytes ? 1 : 0] = *std::move(reply);
     }
-    format_.AppendChunk(chunk, hits, result);
-    return absl::OkStatus();
-  }
-
-  // Cuts the text of each match out of the rows that were searched.
-  absl::Status AppendNamed(const Chunk& chunk, const v1::SearchResponse& response,
-                           const std::vector<std::string_view>& rows, ChunkResult& result) const {
-    const int count = response.rows_size();
-    if (response.starts_size() != count || response.ends_size() != count ||
-        response.pattern_ids_size() != count) {
-      return MismatchedReply();
-    }
-    std::vector<std::string_view> texts(count);
-    std::vector<std::string_view> labels(count);
-    for (int i = 0; i < count; ++i) {
-      const uint32_t row = response.rows(i);
-      const uint32_t start = response.starts(i);
-      const uint32_t end = response.ends(i);
-      if (row >= rows.size() || start > end || end > rows[row].size()) return MismatchedReply();
-      texts[i] = rows[row].substr(start, end - start);
-      const auto label = response.labels().find(response.pattern_ids(i));
-      if (label != response.labels().end()) labels[i] = label->second;
-    }
-    return Append(chunk, response, {.texts = texts, .labels = labels}, result);
-  }
-
-  // If the server refused the set or one pattern, says which.
-  absl::Status NamePattern(const absl::Status& error) const {
-    const std::optional<v1::ErrorDetail> detail = client::GetErrorDetail(error);
-    if (detail.has_value() && detail->reason() == "UNKNOWN_SET_NAME") {
-      return absl::NotFoundError("the server has no pattern set '" +
-                                 absl::Utf8SafeCEscape(patterns_.set_name) +
-                                 "'; `warpstring info` lists them");
-    }
-    if (!detail.has_value() || !absl::StartsWith(detail->field(), "patterns") ||
-        !detail->has_index() || static_cast<size_t>(detail->index()) >= patterns_.literals.size()) {
-      return error;
-    }
-    return {error.code(), patterns_.Origin(detail->index()) + ": " + detail->message()};
+    return Interleave(replies);
   }
 
   const Remote& remote_;
+  const Query& query_;
   SearchFlags flags_;
-  const PatternList& patterns_;
-  client::PatternSet set_;
   SearchFormat format_;
   v1::SearchRequest request_;
+  bool needs_changed_rows_ = false;
   int64_t selected_in_file_ = 0;
   bool selected_any_ = false;
+  bool warned_of_file_ = false;
 };
 
 }  // namespace
 
 absl::StatusOr<int> RunSearch(const Arguments& arguments, Output& output) {
   const SearchFlags& flags = arguments.search;
-  const bool named = arguments.set_name.has_value();
-  if (!flags.fixed_strings && !named) {
-    return absl::InvalidArgumentError(
-        "search has no regular expressions; add -F to search for the patterns as plain text");
-  }
   const absl::StatusOr<Remote> remote = Remote::Create(arguments);
   if (!remote.ok()) return remote.status();
-  const absl::StatusOr<PatternList> patterns =
-      named ? PatternList{.set_name = *arguments.set_name}
-            : ReadPatterns(arguments.patterns, arguments.pattern_files);
-  if (!patterns.ok()) return patterns.status();
+  absl::StatusOr<Colors> colors = Colors::Choose(arguments.color, output.result_fd());
+  if (!colors.ok()) return colors.status();
+  // The original line is printed, and positions in the changed one may not fit it.
+  if (!flags.only_matching && !remote->StepsKeepLayout()) colors->match = {};
+  const absl::StatusOr<Query> query = Query::Create(arguments);
+  if (!query.ok()) return query.status();
+  query->Warn(output);
+  if (flags.cpu_patterns) return query->ListCpuPatterns(remote->client(), arguments.json, output);
   // Where no line can be selected, grep reads nothing and prints nothing, not even a count.
-  if (!named && patterns->literals.empty() && patterns->matches_every_line == flags.invert) {
+  const PatternList& patterns = query->list();
+  if (patterns.set_name.empty() && patterns.texts.empty() &&
+      patterns.matches_every_line == flags.invert) {
     return kExitNo;
   }
 
-  SearchCommand command(*remote, arguments, *patterns);
+  SearchCommand command(*remote, *query, arguments, *std::move(colors));
   absl::StatusOr<int> exit_status = remote->Stream(arguments.files, command, output);
   if (flags.quiet && command.selected_any()) return kExitOk;
   if (!exit_status.ok() || *exit_status != kExitOk) return exit_status;

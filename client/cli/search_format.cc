@@ -8,44 +8,66 @@
 #include "client/cli/numbers.h"
 
 namespace warpstring::cli {
+namespace {
 
-bool SearchFormat::Fits(const Chunk& chunk, const Hits& hits) const {
-  const size_t matches = NeedsMatches() ? hits.rows.size() : 0;
-  const auto is_literal = [this](uint32_t id) { return id < patterns_.literals.size(); };
-  const bool has_texts = patterns_.set_name.empty()
-                             ? std::ranges::all_of(hits.pattern_ids, is_literal)
-                             : hits.texts.size() == matches && hits.labels.size() == matches;
-  return has_texts && hits.pattern_ids.size() == matches && hits.starts.size() == matches &&
-         std::ranges::is_sorted(hits.rows) &&
-         (hits.rows.empty() || std::cmp_less(hits.rows.back(), chunk.row_count));
+std::string_view LabelOf(const v1::SearchResponse& hits, int hit) {
+  if (hits.labels().empty()) return {};
+  const auto label = hits.labels().find(hits.pattern_ids(hit));
+  return label != hits.labels().end() ? std::string_view(label->second) : std::string_view();
 }
 
-void SearchFormat::AppendChunk(const Chunk& chunk, const Hits& hits, ChunkResult& result) const {
+}  // namespace
+
+bool SearchFormat::Fits(const Chunk& chunk, const v1::SearchResponse& hits) const {
+  const int count = hits.rows_size();
+  const int matches = NeedsMatches() ? count : 0;
+  return hits.row_count() == chunk.row_count && hits.pattern_ids_size() == matches &&
+         hits.starts_size() == matches && hits.ends_size() == matches &&
+         std::is_sorted(hits.rows().begin(), hits.rows().end()) &&
+         (count == 0 || std::cmp_less(hits.rows(count - 1), chunk.row_count));
+}
+
+bool SearchFormat::AppendChunk(const Chunk& chunk, const v1::SearchResponse& hits,
+                               std::span<const std::string_view> changed,
+                               ChunkResult& result) const {
+  if (!Fits(chunk, hits)) return false;
   // To grep, a file of just a byte order mark has one line.
   const int64_t lines = chunk.bytes.empty() ? 0 : std::max<int64_t>(chunk.row_count, 1);
+  const size_t old_size = result.text.size();
+  int64_t selected = 0;
   LineCursor cursor(chunk);
   std::vector<Match> matches;
-  size_t hit = 0;
+  int hit = 0;
   for (int64_t row = 0; row < lines; ++row) {
-    const size_t first_hit = hit;
-    while (hit < hits.rows.size() && std::cmp_equal(hits.rows[hit], row)) ++hit;
-    if ((hit > first_hit || patterns_.matches_every_line) == flags_.invert) continue;
-    ++result.selected_lines;
+    const int first_hit = hit;
+    while (hit < hits.rows_size() && std::cmp_equal(hits.rows(hit), row)) ++hit;
+    if ((hit > first_hit || matches_every_line_) == flags_.invert) continue;
+    ++selected;
     if (!PrintsLines()) continue;
 
-    matches.clear();
-    for (size_t i = first_hit; i < hit && NeedsMatches(); ++i) {
-      matches.push_back(patterns_.set_name.empty()
-                            ? Match{patterns_.literals[hits.pattern_ids[i]], hits.starts[i]}
-                            : Match{hits.texts[i], hits.starts[i], hits.labels[i]});
-    }
     const Line& line = cursor.Seek(row);
+    matches.clear();
+    for (int i = first_hit; i < hit && NeedsMatches(); ++i) {
+      const std::string_view searched = changed.empty() ? line.Text() : changed[row];
+      const uint32_t start = hits.starts(i);
+      const uint32_t end = hits.ends(i);
+      if (start > end || end > searched.size()) {
+        result.text.resize(old_size);
+        return false;
+      }
+      if (start == end) continue;  // As in grep, it selects its line but is not shown.
+      matches.push_back({searched.substr(start, end - start), start, LabelOf(hits, i)});
+    }
     if (flags_.only_matching) {
       for (const Match& match : matches) AppendMatch(chunk.file, line, match, result.text);
+    } else if (json_) {
+      AppendJsonLine(chunk.file, line, matches, result.text);
     } else {
       AppendLine(chunk.file, line, matches, result.text);
     }
   }
+  result.selected_lines += selected;
+  return true;
 }
 
 std::string SearchFormat::Count(std::string_view file, int64_t count) const {
@@ -54,26 +76,40 @@ std::string SearchFormat::Count(std::string_view file, int64_t count) const {
     JsonLine(out).Bytes("file", file).Number("count", count).End();
     return out;
   }
-  if (flags_.with_filename) out.append(file).append(":");
+  AppendFile(file, out);
   AppendDecimal(count, out);
   return out + '\n';
 }
 
 std::string SearchFormat::FileName(std::string_view file) const {
-  if (!json_) return std::string(file) + '\n';
   std::string out;
-  JsonLine(out).Bytes("file", file).End();
-  return out;
+  if (json_) {
+    JsonLine(out).Bytes("file", file).End();
+    return out;
+  }
+  colors_.file.Append(file, out);
+  return out + '\n';
 }
 
 void SearchFormat::AppendLine(std::string_view file, const Line& line,
                               std::span<const Match> matches, std::string& out) const {
-  if (!json_) {
-    AppendPrefix(file, line.number, line.offset, out);
-    out += line.bytes;
-    if (!line.bytes.ends_with('\n')) out += '\n';
-    return;
+  AppendPrefix(file, line.number, line.offset, out);
+  size_t done = 0;
+  for (const Match& match : matches) {
+    // The matches of a set on the server may overlap. They come in order of their ends.
+    const size_t start = std::max(done, line.bom_bytes + static_cast<size_t>(match.start));
+    const size_t end = line.bom_bytes + match.start + match.text.size();
+    if (end <= start) continue;
+    out += line.bytes.substr(done, start - done);
+    colors_.match.Append(line.bytes.substr(start, end - start), out);
+    done = end;
   }
+  out += line.bytes.substr(done);
+  if (!line.bytes.ends_with('\n')) out += '\n';
+}
+
+void SearchFormat::AppendJsonLine(std::string_view file, const Line& line,
+                                  std::span<const Match> matches, std::string& out) const {
   JsonLine json(out);
   json.Bytes("file", file).Number("line", line.number).Number("offset", line.TextOffset());
   json.Bytes("text", line.Text()).BeginArray("matches");
@@ -91,7 +127,7 @@ void SearchFormat::AppendMatch(std::string_view file, const Line& line, const Ma
   const int64_t offset = line.TextOffset() + match.start;
   if (!json_) {
     AppendPrefix(file, line.number, offset, out);
-    out += match.text;
+    colors_.match.Append(match.text, out);
     out += '\n';
     return;
   }
@@ -105,18 +141,22 @@ void SearchFormat::AppendMatch(std::string_view file, const Line& line, const Ma
 
 void SearchFormat::AppendPrefix(std::string_view file, int64_t number, int64_t offset,
                                 std::string& out) const {
-  if (flags_.with_filename) {
-    out += file;
-    out += ':';
-  }
-  if (flags_.line_number) {
-    AppendDecimal(number, out);
-    out += ':';
-  }
-  if (flags_.byte_offset) {
-    AppendDecimal(offset, out);
-    out += ':';
-  }
+  AppendFile(file, out);
+  if (flags_.line_number) AppendNumber(colors_.line_number, number, out);
+  if (flags_.byte_offset) AppendNumber(colors_.byte_offset, offset, out);
+}
+
+void SearchFormat::AppendFile(std::string_view file, std::string& out) const {
+  if (!flags_.with_filename) return;
+  colors_.file.Append(file, out);
+  colors_.separator.Append(":", out);
+}
+
+void SearchFormat::AppendNumber(const Color& color, int64_t number, std::string& out) const {
+  out += color.start;
+  AppendDecimal(number, out);
+  out += color.end;
+  colors_.separator.Append(":", out);
 }
 
 }  // namespace warpstring::cli

@@ -4,41 +4,40 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "client/cli/arguments.h"
 #include "client/cli/chunk.h"
-#include "client/cli/pattern_list.h"
+#include "client/cli/colors.h"
 #include "client/cli/row_command.h"
+#include "warpstring/v1/search.pb.h"
 
 namespace warpstring::cli {
-
-// A search's reply for one chunk. Without SearchFormat::NeedsMatches, only `rows` is filled.
-struct Hits {
-  std::span<const uint32_t> rows;
-  std::span<const uint32_t> pattern_ids;
-  std::span<const uint32_t> starts;
-  // Only for a set on the server, whose patterns are not known here. A label may be empty.
-  std::span<const std::string_view> texts;
-  std::span<const std::string_view> labels;
-};
 
 // Selects lines and lays them out as grep does, or as JSON Lines.
 class SearchFormat {
  public:
-  // `patterns` must outlive it.
-  SearchFormat(const SearchFlags& flags, bool json, const PatternList& patterns)
-      : flags_(flags), json_(json), patterns_(patterns) {}
+  SearchFormat(const SearchFlags& flags, bool json, bool matches_every_line, Colors colors = {})
+      : flags_(flags),
+        json_(json),
+        matches_every_line_(matches_every_line),
+        colors_(std::move(colors)) {}
 
   // False if only counts, file names or the exit status are wanted.
   bool PrintsLines() const { return !flags_.count && !flags_.files_with_matches && !flags_.quiet; }
-  // Whether it takes every match, and not just the rows that hold one.
-  bool NeedsMatches() const {
+  // Whether the text of each match is printed by itself.
+  bool PrintsMatches() const {
     return PrintsLines() && !flags_.invert && (flags_.only_matching || json_);
   }
+  // Whether it takes every match, and not just the rows that hold one.
+  bool NeedsMatches() const {
+    return PrintsMatches() || (PrintsLines() && !flags_.invert && !colors_.match.start.empty());
+  }
 
-  // Whether `hits` is ordered, complete and within bounds, as AppendChunk requires.
-  bool Fits(const Chunk& chunk, const Hits& hits) const;
-  void AppendChunk(const Chunk& chunk, const Hits& hits, ChunkResult& result) const;
+  // `changed` is empty, or holds each row as it was searched. Returns false, having added nothing,
+  // unless `hits` is ordered, complete and within bounds.
+  bool AppendChunk(const Chunk& chunk, const v1::SearchResponse& hits,
+                   std::span<const std::string_view> changed, ChunkResult& result) const;
 
   std::string Count(std::string_view file, int64_t count) const;
   std::string FileName(std::string_view file) const;
@@ -50,15 +49,21 @@ class SearchFormat {
     std::string_view label;
   };
 
+  bool Fits(const Chunk& chunk, const v1::SearchResponse& hits) const;
   void AppendLine(std::string_view file, const Line& line, std::span<const Match> matches,
                   std::string& out) const;
+  void AppendJsonLine(std::string_view file, const Line& line, std::span<const Match> matches,
+                      std::string& out) const;
   void AppendMatch(std::string_view file, const Line& line, const Match& match,
                    std::string& out) const;
   void AppendPrefix(std::string_view file, int64_t number, int64_t offset, std::string& out) const;
+  void AppendFile(std::string_view file, std::string& out) const;
+  void AppendNumber(const Color& color, int64_t number, std::string& out) const;
 
   SearchFlags flags_;
   bool json_;
-  const PatternList& patterns_;
+  bool matches_every_line_;
+  Colors colors_;
 };
 
 }  // namespace warpstring::cli

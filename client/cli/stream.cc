@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "client/cli/file_walker.h"
 #include "client/cli/process_chunk.h"
 
 namespace warpstring::cli {
@@ -20,9 +21,9 @@ constexpr size_t kGiantChunkBytes = size_t{16} << 20;
 
 // A file that is being read or still has chunks at work.
 struct InputFile {
-  InputFile(const std::string& path, const ReadLimits& limits, const std::stop_token& run)
-      : name(DisplayName(path)),
-        reader(ChunkReader::Open(path, limits)),
+  InputFile(const FileWalker::File& file, const ReadLimits& limits, const std::stop_token& run)
+      : name(file.name),
+        reader(file.status.ok() ? ChunkReader::Open(file.path, file.name, limits) : file.status),
         skip_with_run(run, [this] { skip.request_stop(); }) {}
 
   std::string name;
@@ -51,7 +52,10 @@ class Stream {
  public:
   Stream(const std::vector<std::string>& paths, const StreamOptions& options, RowCommand& command,
          Output& output)
-      : paths_(paths), options_(options), command_(command), output_(output) {}
+      : options_(options),
+        command_(command),
+        output_(output),
+        walker_(paths, command.ReadsFolders()) {}
 
   absl::StatusOr<int> Run() {
     std::vector<std::thread> workers(options_.calls_in_flight);
@@ -76,6 +80,7 @@ class Stream {
 
       result.text.clear();
       result.selected_lines = 0;
+      result.warning.clear();
       if (!task->chunk.bytes.empty()) {
         task->status = ProcessChunk(command_, task->chunk, task->file->skip.get_token(), result);
       }
@@ -90,8 +95,9 @@ class Stream {
   std::optional<Task> Read(std::string& buffer) {
     if (run_.stop_requested()) return std::nullopt;
     if (file_ == nullptr) {
-      if (next_path_ == paths_.size()) return std::nullopt;
-      file_ = Open(paths_[next_path_++]);
+      const std::optional<FileWalker::File> next = walker_.Next();
+      if (!next.has_value()) return std::nullopt;
+      file_ = Open(*next);
     }
     Task task = {.turn = next_turn_++, .file = file_, .status = file_->reader.status()};
     if (task.status.ok()) {
@@ -103,8 +109,8 @@ class Stream {
     return task;
   }
 
-  std::shared_ptr<InputFile> Open(const std::string& path) const {
-    auto file = std::make_shared<InputFile>(path, options_.limits, run_.get_token());
+  std::shared_ptr<InputFile> Open(const FileWalker::File& found) const {
+    auto file = std::make_shared<InputFile>(found, options_.limits, run_.get_token());
     if (file->reader.ok() && command_.WritesForEachLine() &&
         file->reader->Reads(output_.result_fd())) {
       file->reader = absl::FailedPreconditionError(file->name + ": input file is also the output");
@@ -157,14 +163,13 @@ class Stream {
     run_.request_stop();
   }
 
-  const std::vector<std::string>& paths_;
   const StreamOptions& options_;
   RowCommand& command_;
   Output& output_;
   std::stop_source run_;
 
   std::mutex read_mutex_;  // Guards the next three.
-  size_t next_path_ = 0;
+  FileWalker walker_;
   std::shared_ptr<InputFile> file_;
   int64_t next_turn_ = 0;
 

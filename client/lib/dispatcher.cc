@@ -15,7 +15,7 @@
 namespace warpstring::client {
 namespace {
 
-// How often a search starts again because its named set changed under it.
+// How often a call starts again because its named set changed under it.
 constexpr int kNamedSetAttempts = 3;
 
 // What decides how a request travels.
@@ -48,8 +48,8 @@ absl::StatusOr<RowSlice> SliceOf(const v1::MultiplyRequest& request) {
   return RowSlice::Of(request);
 }
 
-// Copies all but the rows, and all but the patterns if `keep_patterns` is false.
-void CopyHead(const google::protobuf::Message& request, bool keep_patterns,
+// Copies all but the rows and what `sets` stands for.
+void CopyHead(const google::protobuf::Message& request, const CallSets& sets,
               google::protobuf::Message& head) {
   std::vector<const google::protobuf::FieldDescriptor*> fields;
   request.GetReflection()->ListFields(request, &fields);
@@ -57,22 +57,38 @@ void CopyHead(const google::protobuf::Message& request, bool keep_patterns,
   for (const google::protobuf::FieldDescriptor* field : fields) {
     const std::string name(field->name());
     if (name == "input" || name == "left" || name == "right") continue;
-    if (keep_patterns || name != "patterns") mask.add_paths(name);
+    if (name == "patterns" && sets.search.has_value()) continue;
+    if (name != "steps" || sets.in_steps.empty()) mask.add_paths(name);
   }
   google::protobuf::util::FieldMaskUtil::MergeMessageTo(request, mask, {}, &head);
   head.GetReflection()->MutableUnknownFields(&head)->MergeFrom(
       request.GetReflection()->GetUnknownFields(request));
 }
 
+// With `adopt`, patterns that the request lists become sets too, which pays once it has pieces.
 template <typename Request>
-std::optional<PatternSet> InlinePatterns(const Request& request) {
+absl::Status GatherSets(const Request& request, const CallOptions& options, bool adopt,
+                        CallSets& sets) {
   if constexpr (std::is_same_v<Request, v1::SearchRequest>) {
-    const v1::Patterns& patterns = request.patterns();
-    if (request.has_patterns() && patterns.id().empty() && patterns.name().empty()) {
-      return PatternSet(patterns);
+    if (adopt && request.has_patterns() && AreListed(request.patterns())) {
+      sets.search.emplace(request.patterns());
     }
   }
-  return std::nullopt;
+  return sets.SetSteps(request.steps(), options.replace_sets, adopt);
+}
+
+absl::Status GatherSets(const v1::MultiplyRequest& /*request*/, const CallOptions& options,
+                        bool adopt, CallSets& sets) {
+  return sets.SetSteps({}, options.replace_sets, adopt);
+}
+
+// Empty if the request can go as it is. Steps that `sets` holds would otherwise be sent twice.
+template <typename Request>
+std::optional<Request> WithoutSteps(const Request& request, const CallSets& sets) {
+  if (sets.in_steps.empty()) return std::nullopt;
+  std::optional<Request> copy = request;
+  if constexpr (!std::is_same_v<Request, v1::MultiplyRequest>) copy->clear_steps();
+  return copy;
 }
 
 }  // namespace
@@ -101,11 +117,21 @@ absl::StatusOr<Response> Dispatcher::Dispatch(Method& method, const Request& req
     lines = RowSlice::OfLines(*options.lines);
     input.bytes = lines->weight();
   }
+  CallSets sets;
+  if (set != nullptr) sets.search = *set;
+  if (absl::Status status = GatherSets(request, options, /*adopt=*/false, sets); !status.ok()) {
+    return status;
+  }
+  if constexpr (!std::is_same_v<Request, v1::TransformRequest>) {
+    absl::Status status = SetSender(transport_, sets, limit).IntroduceSteps();
+    if (!status.ok()) return status;
+  }
   Response response;
   const auto send_whole = [&] {
-    return SetSender(transport_, set, limit)
+    const std::optional<Request> stepless = WithoutSteps(request, sets);
+    return SetSender(transport_, sets, limit)
         .Call({.method = method.path,
-               .parts = {&request},
+               .parts = {stepless.has_value() ? &*stepless : &request},
                .rows = lines.has_value() ? &*lines : nullptr,
                .has_shared_output = input.has_shared_output},
               response);
@@ -124,22 +150,33 @@ absl::StatusOr<Response> Dispatcher::Dispatch(Method& method, const Request& req
     if (status.ok()) return response;
     return IsTooLarge(status) ? rows.status() : status;
   }
-  const std::optional<PatternSet> own_set = InlinePatterns(request);
-  if (own_set.has_value()) set = &*own_set;
+  if (absl::Status status = GatherSets(request, options, /*adopt=*/true, sets); !status.ok()) {
+    return status;
+  }
   Request head;
-  CopyHead(request, /*keep_patterns=*/set == nullptr, head);
-  absl::Status status = Split(method, head, set, *rows, limit, *MakeJoin(response));
+  CopyHead(request, sets, head);
+  absl::Status status = Split(method, head, sets, *rows, limit, *MakeJoin(response));
   if (!status.ok()) return status;
   return response;
 }
 
-absl::Status Dispatcher::Split(Method& method, const Transport::Message& head,
-                               const PatternSet* set, const RowSlice& rows, const CallLimit& limit,
-                               Join& join) {
+template <typename Response, typename Request>
+absl::StatusOr<Response> Dispatcher::DispatchOnOneVersion(Method& method, const Request& request,
+                                                          const PatternSet* set,
+                                                          const CallOptions& options) {
+  const CallLimit limit = transport_.Begin(options);
+  for (int attempt = 1;; ++attempt) {
+    auto response = Dispatch<Response>(method, request, set, options, limit);
+    if (attempt == kNamedSetAttempts || !HasReason(response.status(), kSetChanged)) return response;
+  }
+}
+
+absl::Status Dispatcher::Split(Method& method, const Transport::Message& head, const CallSets& sets,
+                               const RowSlice& rows, const CallLimit& limit, Join& join) {
   std::stop_source stop;
   const std::stop_callback follow(limit.stop, [&stop] { stop.request_stop(); });
   const CallLimit piece_limit = {limit.deadline, stop.get_token()};
-  const SetSender calls(transport_, set, piece_limit);
+  const SetSender calls(transport_, sets, piece_limit);
   if (rows.weight() > method.size.get()) {
     if (absl::Status status = calls.Introduce(); !status.ok()) return status;
   }
@@ -156,18 +193,13 @@ absl::Status Dispatcher::Split(Method& method, const Transport::Message& head,
 
 absl::StatusOr<v1::TransformResponse> Dispatcher::Call(const v1::TransformRequest& request,
                                                        const CallOptions& options) {
-  return Dispatch<v1::TransformResponse>(transform_, request, nullptr, options,
-                                         transport_.Begin(options));
+  return DispatchOnOneVersion<v1::TransformResponse>(transform_, request, nullptr, options);
 }
 
 absl::StatusOr<v1::SearchResponse> Dispatcher::Call(const v1::SearchRequest& request,
                                                     const PatternSet* set,
                                                     const CallOptions& options) {
-  const CallLimit limit = transport_.Begin(options);
-  for (int attempt = 1;; ++attempt) {
-    auto response = Dispatch<v1::SearchResponse>(search_, request, set, options, limit);
-    if (attempt == kNamedSetAttempts || !HasReason(response.status(), kSetChanged)) return response;
-  }
+  return DispatchOnOneVersion<v1::SearchResponse>(search_, request, set, options);
 }
 
 absl::StatusOr<v1::HashResponse> Dispatcher::Call(const v1::HashRequest& request,

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "client/lib/access.h"
 #include "client/lib/call_limit.h"
+#include "client/lib/call_sets.h"
 #include "client/lib/join.h"
 #include "client/lib/piece_size.h"
 #include "client/lib/row_slice.h"
@@ -51,7 +52,12 @@ class Dispatcher {
   absl::StatusOr<Response> Dispatch(Method& method, const Request& request, const PatternSet* set,
                                     const CallOptions& options, const CallLimit& limit);
 
-  absl::Status Split(Method& method, const Transport::Message& head, const PatternSet* set,
+  // Starts again if a named set changed between the pieces.
+  template <typename Response, typename Request>
+  absl::StatusOr<Response> DispatchOnOneVersion(Method& method, const Request& request,
+                                                const PatternSet* set, const CallOptions& options);
+
+  absl::Status Split(Method& method, const Transport::Message& head, const CallSets& sets,
                      const RowSlice& rows, const CallLimit& limit, Join& join);
 
   const int calls_in_flight_;

@@ -30,6 +30,15 @@ absl::Status TooLarge(const std::string& cause) {
                        cause + "; divide the input among several calls", detail);
 }
 
+absl::Status SetChanged(const char* field) {
+  v1::ErrorDetail detail;
+  detail.set_reason(kSetChanged);
+  detail.set_field(field);
+  return DetailedError(absl::StatusCode::kUnavailable,
+                       "the named set changed during the call, or differs between replicas",
+                       detail);
+}
+
 // Finds a reply's arrays, in the message or in the region.
 template <typename Response>
 class Arrays {
@@ -202,6 +211,11 @@ class TransformJoin final : public TypedJoin<v1::TransformResponse> {
   }
 
   absl::StatusOr<int64_t> AddResult(const PieceReply& reply) override {
+    const Strings& ids = static_cast<const v1::TransformResponse&>(reply.message).set_ids();
+    if (whole_.set_ids().empty()) *whole_.mutable_set_ids() = ids;
+    if (!std::equal(ids.begin(), ids.end(), whole_.set_ids().begin(), whole_.set_ids().end())) {
+      return SetChanged("steps.replace.patterns.name");
+    }
     const Form form = reply.rows.form();
     const bool wants_strings = form == Form::kTexts || form == Form::kBlobs;
     if (wants_strings && reply.region == nullptr) {
@@ -267,7 +281,7 @@ class SearchJoin final : public TypedJoin<v1::SearchResponse> {
     const auto counts = arrays.Get("counts", piece.counts());
     if (!arrays.ok()) return Mismatch();
     if (whole_.set_id().empty()) whole_.set_set_id(piece.set_id());
-    if (whole_.set_id() != piece.set_id()) return SetChanged();
+    if (whole_.set_id() != piece.set_id()) return SetChanged("patterns.name");
 
     // Only REPORT_PATTERN_COUNTS has entries without rows.
     if (hit_rows.empty()) {
@@ -285,6 +299,7 @@ class SearchJoin final : public TypedJoin<v1::SearchResponse> {
       Append(counts, *whole_.mutable_counts());
     }
     whole_.mutable_labels()->insert(piece.labels().begin(), piece.labels().end());
+    if (whole_.cpu_patterns().empty()) *whole_.mutable_cpu_patterns() = piece.cpu_patterns();
     whole_.set_total(whole_.total() + piece.total());
     whole_.set_row_count(rows() + piece.row_count());
     return piece.row_count();
@@ -307,15 +322,6 @@ class SearchJoin final : public TypedJoin<v1::SearchResponse> {
       whole_.add_pattern_ids(id);
       whole_.add_counts(count);
     }
-  }
-
-  static absl::Status SetChanged() {
-    v1::ErrorDetail detail;
-    detail.set_reason(kSetChanged);
-    detail.set_field("patterns.name");
-    return DetailedError(absl::StatusCode::kUnavailable,
-                         "the named set changed during the search, or differs between replicas",
-                         detail);
   }
 };
 

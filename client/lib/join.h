@@ -16,7 +16,7 @@
 
 namespace warpstring::client {
 
-// The reason of the error for pieces that were searched with two versions of a named set.
+// The reason of the error for pieces that met two versions of a named set.
 inline constexpr char kSetChanged[] = "SET_CHANGED";
 
 // The reply to one piece.

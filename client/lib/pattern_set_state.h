@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <utility>
 
@@ -11,15 +10,15 @@
 
 namespace warpstring::client {
 
-// Holds each form of the set as a SearchRequest with no other field, ready to merge into a call.
+// Holds the set as a SearchRequest with no other field, ready to merge into a call, and its id.
 //
 // Patterns sent after a miss go to the next replica in turn, not to the one that lacked them, which
-// could so miss for ever. While misses keep coming, each therefore makes a longer run of searches
+// could so miss for ever. While misses keep coming, each therefore makes a longer run of calls
 // carry the patterns, until one run spans all replicas.
 class PatternSet::State {
  public:
   struct Reference {
-    v1::SearchRequest by_id;
+    std::string id;  // Empty if the call is to carry the patterns.
     int64_t number = 0;
   };
 
@@ -27,18 +26,18 @@ class PatternSet::State {
 
   const v1::SearchRequest& InFull() const { return in_full_; }
 
-  // Call it once for each search. Empty if that search is to carry the patterns.
-  std::optional<Reference> Refer() {
+  // Call it once for each call.
+  Reference Refer() {
     const std::scoped_lock lock(mutex_);
-    if (!by_id_.has_patterns()) return std::nullopt;
-    if (run_left_ == 0) return Reference{by_id_, ++references_};
+    if (id_.empty()) return {};
+    if (run_left_ == 0) return {id_, ++references_};
     --run_left_;
-    return std::nullopt;
+    return {};
   }
 
   void NoteMiss(const Reference& missed) {
     const std::scoped_lock lock(mutex_);
-    // Searches that were in flight together count as one miss.
+    // Calls that were in flight together count as one miss.
     if (missed.number <= references_at_miss_) return;
     if (missed.number - references_at_miss_ > kLongestRun) next_run_ = 0;
     references_at_miss_ = references_;
@@ -48,12 +47,12 @@ class PatternSet::State {
 
   bool HasId() {
     const std::scoped_lock lock(mutex_);
-    return by_id_.has_patterns();
+    return !id_.empty();
   }
 
   void SetId(const std::string& id) {
     const std::scoped_lock lock(mutex_);
-    by_id_.mutable_patterns()->set_id(id);
+    id_ = id;
   }
 
  private:
@@ -61,7 +60,7 @@ class PatternSet::State {
 
   v1::SearchRequest in_full_;
   std::mutex mutex_;  // Guards all below.
-  v1::SearchRequest by_id_;
+  std::string id_;
   int64_t references_ = 0;
   int64_t references_at_miss_ = 0;
   int run_left_ = 0;

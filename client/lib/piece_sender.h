@@ -35,7 +35,7 @@ struct PieceSender {
   Delivery Send(const RowSlice& rows) const;
 
   const std::string& method;
-  const Transport::Message& head;  // The request without its rows, or the set's patterns.
+  const Transport::Message& head;  // The request without its rows, or what `calls` adds.
   const SetSender& calls;
   const Join& join;
   const CallLimit& limit;

@@ -36,7 +36,7 @@ class Transport {
     const std::string& method;
     // The server sees the merge of these messages, and of `rows`. That adds fields to a caller's
     // request without copying it. Any may be null.
-    std::array<const Message*, 3> parts = {};
+    std::array<const Message*, 4> parts = {};
     const RowSlice* rows = nullptr;
     // Such a request is not repeated once lost, as the server may still be writing its area.
     bool has_shared_output = false;

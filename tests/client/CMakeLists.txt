@@ -1,6 +1,7 @@
 warpstring_test(client_test
   SOURCES access_test.cc balancing_test.cc client_test.cc fake_server.cc format_test.cc
-          parsing_test.cc pieces_test.cc slots_test.cc stream_test.cc
+          parsing_test.cc pieces_test.cc slots_test.cc step_sets_test.cc stray_bytes_test.cc
+          stream_test.cc
   LIBRARIES warpstring_cli absl::cord)
 
 warpstring_test(bench_test SOURCES bench_test.cc LIBRARIES warpstring_cli)

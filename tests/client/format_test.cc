@@ -37,17 +37,24 @@ TEST(JsonTest, LosesNoByteAndNoBit) {
 
 constexpr Chunk kChunk = {
     .file = "f", .bytes = "\xEF\xBB\xBFxy z\r\nnone\nz", .bom_bytes = 3, .row_count = 3};
-constexpr uint32_t kRows[] = {0, 0, 2};
-constexpr uint32_t kPatternIds[] = {0, 1, 1};
-constexpr uint32_t kStarts[] = {0, 3, 0};
+
+v1::SearchResponse Hits(const std::vector<uint32_t>& rows, const std::vector<uint32_t>& starts = {},
+                        const std::vector<uint32_t>& ends = {}) {
+  v1::SearchResponse hits;
+  hits.set_row_count(kChunk.row_count);
+  for (const uint32_t row : rows) hits.add_rows(row);
+  for (const uint32_t start : starts) hits.add_starts(start);
+  for (const uint32_t end : ends) hits.add_ends(end);
+  while (hits.pattern_ids_size() < hits.starts_size()) hits.add_pattern_ids(0);
+  return hits;
+}
 
 ChunkResult Format(const SearchFlags& flags, bool json = false, bool matches_every_line = false) {
-  const PatternList patterns = {.literals = {"xy", "z"}, .matches_every_line = matches_every_line};
-  const SearchFormat format(flags, json, patterns);
-  const Hits hits = format.NeedsMatches() ? Hits{kRows, kPatternIds, kStarts} : Hits{kRows};
-  EXPECT_TRUE(format.Fits(kChunk, hits));
+  const SearchFormat format(flags, json, matches_every_line);
+  const v1::SearchResponse hits =
+      format.NeedsMatches() ? Hits({0, 0, 2}, {0, 3, 0}, {2, 4, 1}) : Hits({0, 2});
   ChunkResult result;
-  format.AppendChunk(kChunk, hits, result);
+  EXPECT_TRUE(format.AppendChunk(kChunk, hits, {}, result));
   return result;
 }
 
@@ -84,15 +91,22 @@ TEST(SearchFormatTest, WritesJsonLines) {
             "\n");
 }
 
+TEST(SearchFormatTest, ColorsOverlappingMatchesOnce) {
+  const SearchFormat format({}, false, false, {.match = {"<", ">"}});
+  ChunkResult result;
+  EXPECT_TRUE(format.AppendChunk(kChunk, Hits({0, 0, 0}, {0, 1, 1}, {2, 2, 3}), {}, result));
+  EXPECT_EQ(result.text, "\xEF\xBB\xBF<xy>< >z\r\n");
+}
+
 TEST(SearchFormatTest, RefusesHitsThatDoNotFit) {
-  const PatternList patterns = {.literals = {"xy", "z"}};
-  const SearchFormat format({.only_matching = true}, false, patterns);
-  const std::vector<uint32_t> past_the_end = {0, 0, 3};
-  const std::vector<uint32_t> falling = {1, 0, 0};
-  EXPECT_FALSE(format.Fits(kChunk, {past_the_end, kPatternIds, kStarts}));
-  EXPECT_FALSE(format.Fits(kChunk, {falling, kPatternIds, kStarts}));
-  EXPECT_FALSE(format.Fits(kChunk, {kRows, past_the_end, kStarts}));
-  EXPECT_FALSE(format.Fits(kChunk, {kRows}));
+  const SearchFormat format({.only_matching = true}, false, false);
+  for (const v1::SearchResponse& hits :
+       {Hits({0, 3}, {0, 0}, {1, 1}), Hits({1, 0}, {0, 0}, {1, 1}), Hits({0, 2}, {0, 0}, {1, 2}),
+        Hits({0}, {1}, {0}), Hits({0})}) {
+    ChunkResult result;
+    EXPECT_FALSE(format.AppendChunk(kChunk, hits, {}, result));
+    EXPECT_EQ(result.text, "");
+  }
 }
 
 }  // namespace

@@ -107,7 +107,7 @@ TEST(StepsTest, RefusalsSayWhatToWrite) {
 TEST(ArgumentsTest, BundlesFlagsAsGrepDoes) {
   const Arguments arguments = ParseArguments({"search", "-Fnbex", "one", "-e", "-v"}).value();
   EXPECT_EQ(arguments.command, Command::kSearch);
-  EXPECT_TRUE(arguments.search.fixed_strings);
+  EXPECT_TRUE(arguments.match.fixed_strings);
   EXPECT_TRUE(arguments.search.line_number);
   EXPECT_TRUE(arguments.search.byte_offset);
   EXPECT_FALSE(arguments.search.invert);
@@ -141,6 +141,21 @@ TEST(ArgumentsTest, TheLastWordOnFileNamesCounts) {
   EXPECT_TRUE(ParseArguments({"search", "-hH", "x"}).value().search.with_filename);
 }
 
+TEST(ArgumentsTest, ColorTakesAValueOnlyAfterAnEqualsSign) {
+  const Arguments bare = ParseArguments({"search", "--color=never", "--color", "always"}).value();
+  EXPECT_EQ(bare.color, "auto");
+  EXPECT_THAT(bare.patterns, ElementsAre("always"));
+  EXPECT_EQ(ParseArguments({"search", "--colour=always", "x"}).value().color, "always");
+}
+
+TEST(ArgumentsTest, TakesAnyWordAsAReplacement) {
+  const Arguments arguments = ParseArguments({"replace", "-ex", "--with", "[a,b]",
+                                              "--with=", "--with", "", "--with", "-", "f"})
+                                  .value();
+  EXPECT_THAT(arguments.replacements, ElementsAre("[a,b]", "", "", "-"));
+  EXPECT_THAT(arguments.files, ElementsAre("f"));
+}
+
 TEST(ArgumentsTest, CommonOptionsGoBeforeOrAfterTheCommand) {
   const Arguments arguments =
       ParseArguments({"--json", "--server", "unix:a", "hash", "--timeout=3"}).value();
@@ -154,7 +169,7 @@ TEST(PatternListTest, ReadsWordsAndFiles) {
   const client::Scratch scratch;
   const std::string path = scratch.Write("words", "\xEF\xBB\xBFone\r\n\r\n \n\n\xFFlast");
   const PatternList list = ReadPatterns({"a\nb"}, {path}).value();
-  EXPECT_THAT(list.literals, ElementsAre("a", "b", "one", " ", "\xFFlast"));
+  EXPECT_THAT(list.texts, ElementsAre("a", "b", "one", " ", "\xFFlast"));
   EXPECT_FALSE(list.matches_every_line);
   EXPECT_EQ(list.Origin(1), "pattern 2");
   EXPECT_EQ(list.Origin(4), path + ":5");
@@ -164,7 +179,7 @@ TEST(PatternListTest, RefusesAFileWhoseLinesEndWithCrAlone) {
   const client::Scratch scratch;
   const absl::Status status = ReadPatterns({}, {scratch.Write("words", "one\rtwo\r")}).status();
   EXPECT_THAT(std::string(status.message()), HasSubstr("CR but no LF"));
-  EXPECT_THAT(ReadPatterns({}, {scratch.Write("words", "one\rtwo\n")}).value().literals,
+  EXPECT_THAT(ReadPatterns({}, {scratch.Write("words", "one\rtwo\n")}).value().texts,
               ElementsAre("one\rtwo"));
 }
 

@@ -181,6 +181,47 @@ TEST_P(SplitTest, ARowOrAResultLargerThanASlotIsNoError) {
   for (const v1::Rows& input : InEveryForm(rows)) CompareOperations(split, whole_, input);
 }
 
+TEST_P(SplitTest, RegexesAndTheirOptionsSurviveCutting) {
+  std::mt19937 random(5);
+  const Client split = Connect(folder_, 500, GetParam());
+  v1::SearchRequest search;
+  v1::Patterns& patterns = *search.mutable_patterns();
+  patterns.set_ignore_case(true);
+  for (const char* regex : {"A+b", "É$", R"(bb\C)", "c*"}) patterns.add_regexes(regex);
+  v1::Replace& replace = *search.add_steps()->mutable_replace();
+  replace.mutable_patterns()->add_regexes("b[ac]");
+  replace.add_replacements()->set_mask("\U0001F600");
+  search.set_position_unit(v1::POSITION_UNIT_UTF16);
+  v1::TransformRequest transform;
+  *transform.mutable_steps() = search.steps();
+  for (const v1::Rows& input : InEveryForm(RandomRows(random, 100))) {
+    *transform.mutable_input() = *search.mutable_input() = input;
+    ExpectSame(split.Search(search), whole_.Search(search));
+    ExpectSame(split.Transform(transform), whole_.Transform(transform));
+  }
+}
+
+TEST_P(SplitTest, OutputFarLargerThanItsInputIsCutAgainAcrossRestarts) {
+  const Scratch folder;
+  const Client split = Connect(folder, 2000, GetParam());
+  v1::Patterns patterns;
+  patterns.add_regexes(".");
+  v1::TransformRequest request;
+  request.add_steps()->mutable_replace()->add_replacements()->set_text(std::string(1000, 'x'));
+  std::string lines;
+  for (int row = 0; row < 500; ++row) lines += "ab\n";
+  const CallOptions options = {.lines = lines, .replace_sets = {PatternSet(patterns)}};
+  for (int life = 0; life < 2; ++life) {
+    const LocalServer limited(
+        folder, [](ServerOptions& server) { server.scheduler.max_response_bytes = 20'000; });
+    const absl::StatusOr<v1::TransformResponse> response = split.Transform(request, options);
+    ASSERT_TRUE(response.ok()) << response.status();
+    EXPECT_EQ(response->set_ids_size(), 1);
+    EXPECT_THAT(ViewRows(response->output()).value(),
+                testing::AllOf(testing::SizeIs(500), testing::Each(std::string(2000, 'x'))));
+  }
+}
+
 TEST_P(SplitTest, ErrorsAreThoseOfOneCall) {
   const Client split = Connect(folder_, 50, GetParam());
   const auto expect_same_error = [&](const v1::TransformRequest& request) {

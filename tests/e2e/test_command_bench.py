@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import secrets
 import subprocess
 import tempfile
@@ -50,6 +51,12 @@ def cases() -> dict[str, tuple[Sequence[Word], str]]:
     fixed = [TEXT[at : at + 7] for at in range(0, len(TEXT) - 6, 7)]
     hexes = [row.hex().encode() for row in ROWS]
     windows = [oracles.windows(row, 5) for row in ROWS]
+    found = [
+        (r, (match.lastindex or 0) - 1, *match.span())
+        for r, row in enumerate(ROWS)
+        for match in re.finditer(rb"(a+b)|(c.)", row)
+    ]
+    masked = [re.sub(rb"a+b|c +", lambda match: b"**" * len(match[0]), row) for row in ROWS]
     reports = {
         "matches": match_digest(matches),
         "rows": digest("rows", [r + 1 for r in firsts]),
@@ -65,6 +72,11 @@ def cases() -> dict[str, tuple[Sequence[Word], str]]:
         "overlapping": (
             [*SEARCH, "--match-kind=overlapping"],
             match_digest(oracles.search(ROWS, WORDS, "OVERLAPPING")),
+        ),
+        "regexes": (["search", "-i", "--binary", "-eA+B", "-ec."], match_digest(found)),
+        "replace": (
+            ["replace", "--step=upper=ascii", "--step=lower=ascii", "-ea+b", "-ec +", "--mask=**"],
+            digest("bytes", [(b + 1) * (i + 1) for row in masked for i, b in enumerate(row)]),
         ),
         "transform": (
             ["transform", "--step=encode=hex"],
@@ -302,7 +314,7 @@ def test_shm_needs_a_socket(bin_dir: Path, server: Server, text: Path, tmp_path:
     ("words", "hint"),
     [
         ("", "bench --help"),
-        ("search cat", "add -F"),
+        ("replace -e cat", "--mask"),
         ("search -Fc cat", "-c"),
         ("search -F cat --report all", "row-counts"),
         ("search -F cat --match-kind any", "overlapping"),

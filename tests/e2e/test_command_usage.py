@@ -22,7 +22,7 @@ def command(bin_dir: Path, server: Server) -> Command:
 
 
 @pytest.mark.parametrize(
-    "name", ["transform", "search", "hash", "windows", "info", "health", "bench"]
+    "name", ["transform", "search", "replace", "hash", "windows", "info", "health", "bench"]
 )
 def test_help_has_an_example(offline: Command, name: str) -> None:
     assert name in offline.output("--help").decode()
@@ -32,7 +32,11 @@ def test_help_has_an_example(offline: Command, name: str) -> None:
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("transform", b"TUSJOH1\n"), ("windows", b"000000000000005a 000000000000001f\n")],
+    [
+        ("transform", b"TUSJOH1\n"),
+        ("replace", b"pin ####\n"),
+        ("windows", b"000000000000005a 000000000000001f\n"),
+    ],
 )
 def test_examples_that_need_no_file_run(command: Command, name: str, expected: bytes) -> None:
     example = command.output(name, "--help").splitlines()[-1]
@@ -50,9 +54,19 @@ def test_version(offline: Command) -> None:
     [
         ("", "warpstring --help"),
         ("sparkle", "sparkle"),
-        ("search cat", "add -F"),
+        ("search -EF cat", "excludes"),
+        ("search --color=pink cat", "auto, always or never"),
+        ("search -i --set a", "its own options"),
+        ("search -w --regexp=", "empty pattern"),
+        ("replace --with x", "-e PATTERN or -f FILE"),
+        ("replace -e a", "either --with"),
+        ("replace -e a --with x --mask x", "either --with"),
+        ("replace -e a --mask=", "--mask needs"),
+        ("replace -e a -e b -e c --with x --with y", "2 for 3"),
+        ("replace --regexp= --with x", "empty pattern"),
+        ("replace -f /dev/null --with x", "nothing would be replaced"),
         ("search -F", "needs a pattern"),
-        ("search -Fi cat", "warpstring search --help"),
+        ("search -Fz cat", "warpstring search --help"),
         ("search -F -f /missing/words", "/missing/words: No such file"),
         ("transform", "--step"),
         ("transform --step upper", "upper=ascii"),

@@ -44,17 +44,19 @@ inline constexpr auto kFlags = std::to_array<Flag>({
      "For search: matches (default), rows, row-patterns, first-pattern, row-counts or "
      "pattern-counts"},
     {"--match-kind", "NAME", &Flags::match_kind,
-     "For search: leftmost-longest (default), leftmost-first or overlapping"},
+     "For search -F: leftmost-longest (default), leftmost-first or overlapping"},
 });
 
 inline constexpr char kSummary[] = "Measure a server's throughput and latency on your own file";
-inline constexpr char kUsage[] = "warpstring bench search|transform|hash|windows [OPTIONS] FILE";
+inline constexpr char kUsage[] =
+    "warpstring bench search|replace|transform|hash|windows [OPTIONS] FILE";
 inline constexpr char kFooter[] =
     R"(Each operation takes its usual options: see warpstring bench search --help.
 Exit status: 0, or 2 if any call failed or gave a different answer.
 
 Examples:
   warpstring bench search -F -f words.txt server.log
+  warpstring bench replace -f regexes.txt --mask '*' server.log
   warpstring bench hash --request-bytes 256 --rate 10000 --json keys.txt)";
 
 }  // namespace warpstring::cli::bench

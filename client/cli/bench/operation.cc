@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "client/cli/pattern_list.h"
+#include "client/cli/query.h"
 #include "client/cli/requests.h"
 #include "client/cli/steps.h"
 
@@ -30,24 +30,19 @@ absl::Status SetPatterns(const Arguments& arguments, v1::Patterns& patterns) {
     patterns.set_name(*arguments.set_name);
     return absl::OkStatus();
   }
-  if (!arguments.search.fixed_strings) {
-    return absl::InvalidArgumentError(
-        "search has no regular expressions; add -F to search for the patterns as plain text");
-  }
   v1::MatchKind kind = v1::MATCH_KIND_UNSPECIFIED;
   if (kind_name.has_value() && !v1::MatchKind_Parse("MATCH_KIND_" + EnumName(*kind_name), &kind)) {
     return absl::InvalidArgumentError(
         "--match-kind must be leftmost-longest, leftmost-first or overlapping, not '" + *kind_name +
         "'");
   }
-  patterns.set_match_kind(kind);
-  const absl::StatusOr<PatternList> list =
-      ReadPatterns(arguments.patterns, arguments.pattern_files);
-  if (!list.ok()) return list.status();
-  if (list->matches_every_line) {
-    return absl::InvalidArgumentError("a server cannot search for an empty pattern");
+  const absl::StatusOr<Query> query = Query::Create(arguments);
+  if (!query.ok()) return query.status();
+  if (query->list().matches_every_line) {
+    return absl::InvalidArgumentError("bench cannot search for an empty pattern");
   }
-  for (const std::string& literal : list->literals) patterns.add_binary_literals(literal);
+  patterns = query->Message();
+  patterns.set_match_kind(kind);
   return absl::OkStatus();
 }
 
@@ -75,6 +70,23 @@ absl::Status Store(absl::StatusOr<Request> request, Request& place) {
   return absl::OkStatus();
 }
 
+absl::Status AddReplaceStep(const Arguments& arguments, v1::TransformRequest& request) {
+  const absl::StatusOr<Query> query = Query::Create(arguments);
+  if (!query.ok()) return query.status();
+  v1::Step& step = *request.add_steps();
+  absl::Status status = Store(MakeReplaceStep(arguments, query->list()), step);
+  *step.mutable_replace()->mutable_patterns() = query->Message();
+  return status;
+}
+
+// Null if the operation has none.
+v1::Patterns* PatternsOf(Operation& operation) {
+  if (operation.has_search()) return operation.mutable_search()->mutable_patterns();
+  if (operation.transform().steps().empty()) return nullptr;
+  v1::Step& last = *operation.mutable_transform()->mutable_steps()->rbegin();
+  return last.has_replace() ? last.mutable_replace()->mutable_patterns() : nullptr;
+}
+
 absl::Status SetOptions(const Arguments& arguments, Operation& operation) {
   if (arguments.command == Command::kSearch) {
     return Store(MakeSearchRequest(arguments), *operation.mutable_search());
@@ -92,7 +104,9 @@ absl::Status SetOptions(const Arguments& arguments, Operation& operation) {
   return absl::OkStatus();
 }
 
-absl::Status AskEveryReplica(const v1::SearchRequest& request, const Client& client) {
+absl::Status AskEveryReplica(const v1::Patterns& patterns, const Client& client) {
+  v1::SearchRequest request;
+  *request.mutable_patterns() = patterns;
   absl::Status status;
   for (int i = 0; i < kMaxReplicas && status.ok(); ++i) status = client.Search(request).status();
   return status;
@@ -108,6 +122,10 @@ absl::StatusOr<Operation> MakeOperation(const Arguments& arguments) {
     if (!step.ok()) return step.status();
     Visit(operation, operation, [&](auto& request) { *request.add_steps() = *step; });
   }
+  if (arguments.command == Command::kReplace) {
+    absl::Status status = AddReplaceStep(arguments, *operation.mutable_transform());
+    if (!status.ok()) return status;
+  }
   return operation;
 }
 
@@ -119,19 +137,21 @@ std::string UnaryMethod(const Operation& operation) {
 }
 
 absl::StatusOr<Operation> SendPatterns(const Operation& operation, const Client& client) {
-  if (!operation.has_search() || !operation.search().patterns().name().empty()) return operation;
   Operation by_id = operation;
-  by_id.mutable_search()->clear_patterns();
+  v1::Patterns* const patterns = PatternsOf(by_id);
+  if (patterns == nullptr || !patterns->name().empty()) return by_id;
+  // A set has the same id in a replace step as in a search.
+  v1::SearchRequest in_full;
+  in_full.mutable_patterns()->Swap(patterns);
   absl::Status status;
   for (int copies = 1; copies <= kMaxReplicas; copies *= 2) {
     for (int i = 0; i < copies; ++i) {
-      const absl::StatusOr<v1::SearchResponse> reply = client.Search(operation.search());
+      const absl::StatusOr<v1::SearchResponse> reply = client.Search(in_full);
       if (!reply.ok()) return reply.status();
       // A service that gives no id keeps no patterns, and should get requests of the usual size.
-      by_id.mutable_search()->mutable_patterns()->set_id(
-          reply->set_id().empty() ? std::string(kSetIdBytes, '0') : reply->set_id());
+      patterns->set_id(reply->set_id().empty() ? std::string(kSetIdBytes, '0') : reply->set_id());
     }
-    status = AskEveryReplica(by_id.search(), client);
+    status = AskEveryReplica(*patterns, client);
     if (!absl::IsNotFound(status)) break;
   }
   if (absl::IsNotFound(status)) {

@@ -17,8 +17,8 @@ absl::StatusOr<Operation> MakeOperation(const Arguments& arguments);
 // Such as "/warpstring.v1.StringService/Search".
 std::string UnaryMethod(const Operation& operation);
 
-// Gives a search's patterns to every replica that `client` reaches, and returns the operation with
-// their id in their place. Any other operation comes back as it is.
+// Gives the patterns of a search or a replacement to every replica that `client` reaches, and
+// returns the operation with their id in their place. Any other operation comes back as it is.
 absl::StatusOr<Operation> SendPatterns(const Operation& operation, const Client& client);
 
 // Calls `visit` with the member of a StreamRequest or StreamResponse that suits `operation`.

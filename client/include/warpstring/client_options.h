@@ -5,8 +5,10 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/time/time.h"
+#include "warpstring/pattern_set.h"
 
 namespace warpstring {
 namespace client {
@@ -59,6 +61,8 @@ struct CallOptions {
   // Text of any size to use as packed `lines`, without copying it into the request, whose `input`
   // must then be unset.
   std::optional<std::string_view> lines;
+  // The patterns of the replace steps that leave `patterns` unset, in order.
+  std::vector<PatternSet> replace_sets;
 };
 
 }  // namespace client

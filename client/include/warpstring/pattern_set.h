@@ -6,12 +6,12 @@
 
 namespace warpstring::client {
 
-// Patterns for many searches. They travel until a search has succeeded, and from then on only
-// their id does. If a server does not know the id, Client::Search sends them again within the same
-// call. Thread-safe, usable with any client, and cheap to copy: copies share the id.
+// Patterns for many searches or replace steps. They travel until a call has succeeded, and from
+// then on only their id does. If a server does not know the id, the client sends them again within
+// the same call. Thread-safe, usable with any client, and cheap to copy: copies share the id.
 class PatternSet {
  public:
-  // The server checks the patterns, in the first search.
+  // The server checks the patterns, in the first call.
   explicit PatternSet(v1::Patterns patterns);
 
  private:

@@ -1,0 +1,128 @@
+#include "client/cli/query.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "client/cli/commands.h"
+#include "client/cli/json.h"
+#include "client/cli/regex_traits.h"
+
+namespace warpstring::cli {
+
+absl::StatusOr<Query> Query::Create(const Arguments& arguments) {
+  MatchFlags flags = arguments.match;
+  if (arguments.set_name.has_value()) return Query({.set_name = *arguments.set_name}, flags);
+  absl::StatusOr<PatternList> list = ReadPatterns(arguments.patterns, arguments.pattern_files);
+  if (!list.ok()) return list.status();
+  if (list->matches_every_line && flags.whole_word) {
+    return absl::InvalidArgumentError("an empty pattern cannot go with -w");
+  }
+  const auto not_utf8 = std::ranges::find_if_not(list->texts, IsUtf8);
+  if (not_utf8 != list->texts.end()) {
+    const std::string origin = list->Origin(not_utf8 - list->texts.begin());
+    if (!flags.fixed_strings) {
+      return absl::InvalidArgumentError(
+          origin + R"(: the regex is not UTF-8; convert it, or write \xHH and add --binary)");
+    }
+    if (arguments.command == Command::kReplace && !flags.binary) {
+      return absl::InvalidArgumentError(
+          origin +
+          ": the pattern is not UTF-8, so it would miss the same text in UTF-8; convert it with "
+          "iconv, or add --binary to match just its bytes");
+    }
+    flags.binary = true;
+  }
+  return Query(*std::move(list), flags);
+}
+
+Query::Query(PatternList list, const MatchFlags& flags)
+    : list_(std::move(list)),
+      flags_(flags),
+      stray_bytes_(flags.binary ? StrayBytes() : StrayBytes(list_, flags)),
+      set_(Message()),
+      bytes_set_(flags.fixed_strings ? v1::Patterns() : Message(/*as_bytes=*/true)) {}
+
+v1::Patterns Query::Message(bool as_bytes) const {
+  v1::Patterns patterns;
+  if (!list_.set_name.empty()) patterns.set_name(list_.set_name);
+  if (list_.texts.empty()) return patterns;
+  patterns.set_ignore_case(flags_.ignore_case);
+  patterns.set_whole_word(flags_.whole_word);
+  const bool binary = as_bytes || flags_.binary;
+  patterns.set_binary(binary && !flags_.fixed_strings);
+  for (const std::string& text : list_.texts) {
+    if (!flags_.fixed_strings) {
+      patterns.add_regexes(text);
+    } else if (!binary && (flags_.ignore_case || flags_.whole_word)) {
+      patterns.add_literals(text);
+    } else {
+      patterns.add_binary_literals(text);
+    }
+  }
+  return patterns;
+}
+
+absl::StatusOr<v1::SearchResponse> Query::Search(const Client& client, v1::SearchRequest request,
+                                                 bool as_bytes,
+                                                 const client::CallOptions& options) const {
+  const bool is_named = !list_.set_name.empty();
+  if (is_named) request.mutable_patterns()->set_name(list_.set_name);
+  absl::StatusOr<v1::SearchResponse> response =
+      is_named ? client.Search(request, options) : client.Search(request, set(as_bytes), options);
+  if (!response.ok()) return NamePattern(response.status());
+  return response;
+}
+
+absl::Status Query::NamePattern(const absl::Status& error) const {
+  const std::optional<v1::ErrorDetail> detail = client::GetErrorDetail(error);
+  if (!detail.has_value() || detail->has_row()) return error;
+  if (detail->reason() == "UNKNOWN_SET_NAME") {
+    return absl::NotFoundError("the server has no pattern set '" +
+                               absl::Utf8SafeCEscape(list_.set_name) +
+                               "'; `warpstring info` lists them");
+  }
+  if (!absl::StartsWith(detail->field(), "patterns") || !detail->has_index() ||
+      static_cast<size_t>(detail->index()) >= list_.texts.size()) {
+    return error;
+  }
+  return {error.code(), list_.Origin(detail->index()) + ": " + detail->message()};
+}
+
+void Query::Warn(const Output& output) const {
+  if (flags_.fixed_strings) return;
+  for (size_t index = 0; index < list_.texts.size(); ++index) {
+    if (!ScanRegex(list_.texts[index]).has_grep_word_edge) continue;
+    output.Warn(list_.Origin(index) +
+                R"(: \< and \> match a plain < and >; write \b for the edge of a word)");
+  }
+}
+
+absl::StatusOr<int> Query::ListCpuPatterns(const Client& client, bool json, Output& output) const {
+  const absl::StatusOr<v1::SearchResponse> response = Search(client, {}, /*as_bytes=*/false, {});
+  if (!response.ok()) return response.status();
+  std::map<size_t, std::string> in_order;
+  for (const auto& entry : response->cpu_patterns()) in_order[entry.first] = entry.second;
+  std::string text;
+  for (const auto& [index, reason] : in_order) {
+    const bool is_known = index < list_.texts.size();
+    const std::string origin = is_known ? list_.Origin(index) : absl::StrCat("pattern ", index + 1);
+    if (!json) {
+      absl::StrAppend(&text, origin, ": ", reason, "\n");
+      continue;
+    }
+    JsonLine line(text);
+    line.Bytes("origin", origin);
+    if (is_known) line.Bytes("pattern", list_.texts[index]);
+    line.Bytes("reason", reason).End();
+  }
+  output.Write(text);
+  return kExitOk;
+}
+
+}  // namespace warpstring::cli
