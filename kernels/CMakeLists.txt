@@ -4,8 +4,8 @@ if(WARPSTRING_SANITIZE)
 endif()
 
 add_library(warpstring_core STATIC
-  core/error.cc core/input.cc core/output_area.cc core/reply_quota.cc core/result_builder.cc
-  core/workspace.cc)
+  core/error.cc core/input.cc core/operation.cc core/output_area.cc core/reply_quota.cc
+  core/result_builder.cc core/step_quota.cc core/workspace.cc)
 target_link_libraries(warpstring_core PUBLIC
   warpstring_options absl::cord absl::inlined_vector absl::span absl::status absl::statusor
   absl::strings)
@@ -18,7 +18,9 @@ add_library(warpstring_kernels_host OBJECT
   pipeline/host_rows.cc
   pipeline/output_plan.cc
   pipeline/pipeline.cc
+  pipeline/splice.cc
   pipeline/stage.cc
+  pipeline/step.cc
   regex/alphabet.cc
   regex/graph.cc
   regex/host_filter.cc
@@ -31,6 +33,7 @@ add_library(warpstring_kernels_host OBJECT
   regex/syntax.cc
   regex/unit_builder.cc
   regex/write_dfa.cc
+  replace/replace_step.cc
   search/case_fold.cc
   search/host_occurrences.cc
   search/host_report.cc
@@ -65,14 +68,17 @@ set(device_sources
   device/primitives.cu
   hash/row_hash.cu
   hash/window_hash.cu
+  pipeline/claim_rows.cu
   pipeline/device_batch.cu
   pipeline/row_index.cu
+  pipeline/splice.cu
   pipeline/split_lines.cu
   pipeline/upload.cu
   regex/device_report.cu
   regex/device_scan.cu
   regex/device_tasks.cu
   regex/device_walk.cu
+  replace/replace_step.cu
   search/device_occurrences.cu
   search/device_report.cu
   search/device_scan.cu

@@ -77,7 +77,7 @@ std::string BitStep::Key() const {
                       motion_.start, " ", motion_.count);
 }
 
-std::optional<RowFault> BitStep::RunCpu(HostRows& rows) const {
+absl::Status BitStep::RunCpu(HostRows& rows, const StepRun& /*run*/) const {
   std::optional<RowFault> fault;
   switch (motion_.kind) {
     case Kind::kShift:
@@ -94,7 +94,7 @@ std::optional<RowFault> BitStep::RunCpu(HostRows& rows) const {
       rows.SetData(MoveRows<Kind::kMove>(motion_, rows));
       break;
   }
-  return fault;
+  return StatusOf(fault);
 }
 
 absl::Status BitStep::Explain(uint8_t /*cause*/) const {

@@ -48,7 +48,7 @@ class BitStep final : public Step {
   explicit BitStep(const BitMotion& motion) : motion_(motion) {}
 
   std::string Key() const override;
-  std::optional<RowFault> RunCpu(HostRows& rows) const override;
+  absl::Status RunCpu(HostRows& rows, const StepRun& run) const override;
   void RunCuda(DeviceBatch& batch) const override;
   absl::Status Explain(uint8_t cause) const override;
 

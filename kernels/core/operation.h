@@ -5,12 +5,14 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kernels/core/columns.h"
 #include "kernels/core/input.h"
 #include "kernels/core/reply_quota.h"
+#include "kernels/core/step_quota.h"
 
 namespace warpstring {
 
@@ -25,6 +27,7 @@ struct Outcome {
   // Set, to a label for the metrics, when the device hands the piece to the CPU.
   const char* fallback_reason = nullptr;
   int64_t charged_bytes = 0;
+  std::vector<int64_t> step_bytes;  // What each step has claimed.
   Reservation held;
   // Set, in place of the columns, when the device has written them to the piece's area.
   std::optional<int64_t> placed_bytes;
@@ -36,8 +39,8 @@ struct Piece {
   // anything, but must stay in bounds and leave other pieces alone.
   Input input;
   ReplyQuota* quota = nullptr;
-  int64_t max_step_bytes = kMaxBufferBytes;  // The most that steps may grow the rows to.
-  bool pinned = false;  // Whether a device can copy straight from input.data().
+  StepQuota* step_quota = nullptr;  // Without one, steps may fill a buffer.
+  bool pinned = false;              // Whether a device can copy straight from input.data().
   // Where a device can write the result, and the piece's number there.
   OutputArea* area = nullptr;
   int index = 0;
@@ -70,11 +73,11 @@ struct Piece {
     return outcome.status.ok();
   }
 
+  // The same for its rows after a step, which will have at least `bytes` in all.
+  bool ClaimForStep(int step, int64_t bytes);
+
   // Forgets an attempt, so that the piece can run again.
-  void Reset() {
-    quota->Give(outcome.charged_bytes);
-    outcome = {};
-  }
+  void Reset();
 };
 
 // What a request asks for, without its rows. Immutable, so any thread may run it. This is all that
@@ -90,7 +93,8 @@ class Operation {
   // batches shrink by this factor.
   virtual int64_t expansion() const = 0;
 
-  // RESOURCE_EXHAUSTED if the input could grow past `max_bytes` on its way.
+  // RESOURCE_EXHAUSTED if the input could grow past `max_bytes` on its way, as far as that is
+  // known before it runs.
   virtual absl::Status CheckGrowth(const Input& input, int64_t max_bytes) const = 0;
 
   // Fills in the piece's outcome, on the calling thread.

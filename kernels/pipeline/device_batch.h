@@ -40,6 +40,7 @@ class DeviceBatch {
   void CommitData();
   void SetOffsets(const int32_t* offsets, std::vector<int32_t> piece_bytes);
   FaultSink faults();
+  int step() const { return step_; }
 
   // For the pipeline.
   struct Fault {

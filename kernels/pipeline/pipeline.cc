@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "kernels/pipeline/device_batch.h"
+#include "kernels/pipeline/splice.h"
 #include "kernels/pipeline/stage.h"
 #include "kernels/pipeline/step.h"
 
@@ -17,26 +18,41 @@ namespace {
 // Sizes stop growing here: far past every limit, and far from overflow.
 constexpr int64_t kSaturatedBytes = int64_t{1} << 56;
 
-absl::Status GrowsTooLarge(int64_t max_bytes, std::optional<int64_t> step, int64_t needed) {
-  return LimitExceeded(
-      absl::StrCat("the steps could grow the rows past the limit of ", max_bytes,
-                   " bytes (--max-response-bytes); send fewer rows at a time"),
-      {.reason = "INTERMEDIATE_TOO_LARGE", .field = "steps", .index = step, .needed = needed});
+absl::Status AtStep(int index, const absl::Status& error) {
+  ErrorContext context = ContextOf(error);
+  context.field = "input";
+  context.index = index;
+  return MakeError(error.code(), std::string(error.message()), context);
+}
+
+// For a step with a bound, once the rows' size is no longer what CheckGrowth saw.
+void ClaimBound(const Step& step, DeviceBatch& batch) {
+  bool any_dead = false;
+  for (size_t p = 0; p < batch.pieces().size(); ++p) {
+    const int64_t bytes = batch.piece_bytes()[p + 1] - batch.piece_bytes()[p];
+    const int64_t most = step.MaxOutputBytes(bytes);
+    if (most > bytes && !batch.pieces()[p]->ClaimForStep(batch.step(), most)) any_dead = true;
+  }
+  if (any_dead) SpliceRows(batch, {});  // Empties their rows, which would otherwise grow on.
 }
 
 class Pipeline final : public Operation {
  public:
   Pipeline(std::vector<StepPtr> steps, StagePtr last)
       : steps_(std::move(steps)), last_(std::move(last)) {
+    int64_t widest = last_->expansion();
     for (const StepPtr& step : steps_) {
       const std::string key = step->Key();
       absl::StrAppend(&key_, key.size(), ":", key);
+      widest = std::max(widest, step->expansion());
     }
     absl::StrAppend(&key_, "=", last_->Key());
 
     // A smaller sample could shrink to nothing before a later step grows it.
-    const int64_t growth = DivideUp(PeakOf(kMaxBufferBytes).bytes, kMaxBufferBytes);
-    expansion_ = std::min(growth * last_->expansion(), kMaxBufferBytes);
+    const int64_t growth =
+        DivideUp(PeakOf(kMaxBufferBytes, std::ssize(steps_)).bytes, kMaxBufferBytes);
+    expansion_ = std::min(growth * widest, kMaxBufferBytes);
+    bounded_steps_ = std::ranges::find_if(steps_, &Step::counts_output) - steps_.begin();
   }
 
   const std::string& key() const override { return key_; }
@@ -44,9 +60,9 @@ class Pipeline final : public Operation {
 
   absl::Status CheckGrowth(const Input& input, int64_t max_bytes) const override {
     const auto fits = [&](const Peak& peak) { return !peak.step || peak.bytes <= max_bytes; };
-    if (fits(PeakOf(input.bytes()))) return absl::OkStatus();
-    const Peak peak = PeakOf(input.CountRowBytes());
-    return fits(peak) ? absl::OkStatus() : GrowsTooLarge(max_bytes, peak.step, peak.bytes);
+    if (fits(PeakOf(input.bytes(), bounded_steps_))) return absl::OkStatus();
+    const Peak peak = PeakOf(input.CountRowBytes(), bounded_steps_);
+    return fits(peak) ? absl::OkStatus() : GrowsTooLarge(max_bytes, *peak.step, peak.bytes);
   }
 
   void RunCpu(Piece& piece) const override {
@@ -58,16 +74,18 @@ class Pipeline final : public Operation {
     piece.outcome.row_count = rows.count();
     // Later steps still see the rows before a bad one, so the error names the lowest bad row
     // however the request was cut.
-    for (int index = 0; index < std::ssize(steps_) && piece.wanted(); ++index) {
-      // CheckGrowth has passed, but shared lines may have changed since.
-      if (const int64_t bytes = steps_[index]->MaxOutputBytes(rows.bytes());
-          bytes > std::max<int64_t>(rows.bytes(), piece.max_step_bytes)) {
-        piece.outcome.status = GrowsTooLarge(piece.max_step_bytes, index, bytes);
-        return;
+    absl::Status bad_row;
+    for (int index = 0; index < std::ssize(steps_) && piece.live(); ++index) {
+      const Step& step = *steps_[index];
+      // CheckGrowth has passed, but it cannot see past a step that counts, and shared lines may
+      // have changed since.
+      const int64_t most = step.MaxOutputBytes(rows.bytes());
+      if (most > rows.bytes() && !piece.ClaimForStep(index, most)) break;
+      if (const absl::Status status = step.RunCpu(rows, {piece, index}); !status.ok()) {
+        bad_row = AtStep(index, status);
       }
-      if (const auto fault = steps_[index]->RunCpu(rows))
-        piece.outcome.status = Explain(index, *fault);
     }
+    piece.outcome.status.Update(bad_row);
     if (!piece.live()) return;
     piece.outcome.columns.resize(last_->layout().size());
     last_->RunCpu(std::move(rows), piece);
@@ -77,15 +95,18 @@ class Pipeline final : public Operation {
     if (steps_.empty() && last_->RunCudaOnInput(pieces, workspace)) return;
     DeviceBatch batch(pieces, workspace);
     for (int index = 0; index < std::ssize(steps_) && workspace.ok(); ++index) {
+      batch.set_step(index);
+      if (index > bounded_steps_) ClaimBound(*steps_[index], batch);
       if (steps_[index]->MaxOutputBytes(batch.rows().bytes) > kMaxBufferBytes) {
         workspace.Update(absl::ResourceExhaustedError("the batch grows past one buffer"));
         return;
       }
-      batch.set_step(index);
-      steps_[index]->RunCuda(batch);
+      if (workspace.ok()) steps_[index]->RunCuda(batch);
     }
     for (const DeviceBatch::Fault& fault : batch.ReadFaults()) {
-      pieces[fault.piece]->outcome.status = Explain(fault.step, fault.fault);
+      // A piece that was refused room has had empty rows since, whose faults mean nothing.
+      pieces[fault.piece]->outcome.status.Update(
+          AtStep(fault.step, steps_[fault.step]->StatusOf(fault.fault)));
     }
     if (!workspace.ok()) return;
     for (Piece* piece : pieces) piece->outcome.columns.resize(last_->layout().size());
@@ -102,9 +123,10 @@ class Pipeline final : public Operation {
     std::optional<int64_t> step;  // Empty if nothing grows beyond the input.
   };
 
-  Peak PeakOf(int64_t bytes) const {
+  // Over the first `steps` steps. One that counts its output is taken to keep the size.
+  Peak PeakOf(int64_t bytes, int64_t steps) const {
     Peak peak = {bytes, std::nullopt};
-    for (int index = 0; index < std::ssize(steps_); ++index) {
+    for (int index = 0; index < steps; ++index) {
       bytes = steps_[index]->MaxOutputBytes(bytes);
       if (bytes > peak.bytes) peak = {bytes, index};
       if (bytes >= kSaturatedBytes) break;
@@ -112,19 +134,11 @@ class Pipeline final : public Operation {
     return peak;
   }
 
-  absl::Status Explain(int index, const RowFault& fault) const {
-    const absl::Status error = steps_[index]->Explain(fault.cause);
-    ErrorContext context = ContextOf(error);
-    context.field = "input";
-    context.row = fault.row;
-    context.index = index;
-    return MakeError(error.code(), std::string(error.message()), context);
-  }
-
   std::vector<StepPtr> steps_;
   StagePtr last_;
   std::string key_;
   int64_t expansion_ = 1;
+  int64_t bounded_steps_ = 0;  // Those before the first that counts its output.
 };
 
 }  // namespace

@@ -14,9 +14,6 @@ class Stage;
 using StepPtr = std::shared_ptr<const Step>;
 using StagePtr = std::shared_ptr<const Stage>;
 
-// The most steps in one request.
-inline constexpr int kMaxSteps = 64;
-
 // An operation that passes the rows through at most kMaxSteps steps and then gives them to `last`.
 // An error that a row causes in a step carries the step's index in `steps`.
 std::shared_ptr<const Operation> MakePipeline(const std::vector<StepPtr>& steps, StagePtr last);

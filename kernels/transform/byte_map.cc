@@ -18,7 +18,7 @@ std::string ByteMapStep::Key() const {
   return std::string("map ").append(reinterpret_cast<const char*>(table_.values), sizeof(table_));
 }
 
-std::optional<RowFault> ByteMapStep::RunCpu(HostRows& rows) const {
+absl::Status ByteMapStep::RunCpu(HostRows& rows, const StepRun& /*run*/) const {
   Column mapped;
   uint8_t* out = rows.owned_data();
   const bool in_place = out != nullptr;
@@ -32,7 +32,7 @@ std::optional<RowFault> ByteMapStep::RunCpu(HostRows& rows) const {
                    [this](uint8_t byte) { return table_.values[byte]; });
   }
   if (!in_place) rows.SetData(std::move(mapped));
-  return std::nullopt;
+  return absl::OkStatus();
 }
 
 StepPtr MakeAddBytes(int32_t delta) {

@@ -27,7 +27,7 @@ class ByteMapStep final : public Step {
   explicit ByteMapStep(RangeAdd range);
 
   std::string Key() const override;
-  std::optional<RowFault> RunCpu(HostRows& rows) const override;
+  absl::Status RunCpu(HostRows& rows, const StepRun& run) const override;
   void RunCuda(DeviceBatch& batch) const override;
 
  private:

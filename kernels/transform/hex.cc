@@ -20,7 +20,7 @@ std::optional<uint8_t> FindFault(absl::Span<const uint8_t> row) {
 
 }  // namespace
 
-std::optional<RowFault> HexEncodeStep::RunCpu(HostRows& rows) const {
+absl::Status HexEncodeStep::RunCpu(HostRows& rows, const StepRun& /*run*/) const {
   const int64_t bytes = rows.bytes();
   const uint8_t* in = rows.data();
   Column encoded;
@@ -32,10 +32,10 @@ std::optional<RowFault> HexEncodeStep::RunCpu(HostRows& rows) const {
   }
   for (int32_t& offset : rows.mutable_offsets()) offset *= 2;
   rows.SetData(std::move(encoded));
-  return std::nullopt;
+  return absl::OkStatus();
 }
 
-std::optional<RowFault> HexDecodeStep::RunCpu(HostRows& rows) const {
+absl::Status HexDecodeStep::RunCpu(HostRows& rows, const StepRun& /*run*/) const {
   Column decoded;
   auto* const first = ResizeColumn<uint8_t>(decoded, MaxOutputBytes(rows.bytes()));
   uint8_t* out = first;
@@ -56,7 +56,7 @@ std::optional<RowFault> HexDecodeStep::RunCpu(HostRows& rows) const {
   if (fault) rows.KeepFirst(fault->row);
   rows.mutable_offsets().back() = static_cast<int32_t>(out - first);
   rows.SetData(std::move(decoded));
-  return fault;
+  return StatusOf(fault);
 }
 
 absl::Status HexDecodeStep::Explain(uint8_t cause) const {

@@ -22,7 +22,7 @@ class HexEncodeStep final : public Step {
  public:
   std::string Key() const override { return "encode hex"; }
   int64_t MaxOutputBytes(int64_t bytes) const override { return 2 * bytes; }
-  std::optional<RowFault> RunCpu(HostRows& rows) const override;
+  absl::Status RunCpu(HostRows& rows, const StepRun& run) const override;
   void RunCuda(DeviceBatch& batch) const override;
 };
 
@@ -35,7 +35,7 @@ class HexDecodeStep final : public Step {
 
   std::string Key() const override { return keep_invalid_ ? "decode hex or keep" : "decode hex"; }
   int64_t MaxOutputBytes(int64_t bytes) const override { return keep_invalid_ ? bytes : bytes / 2; }
-  std::optional<RowFault> RunCpu(HostRows& rows) const override;
+  absl::Status RunCpu(HostRows& rows, const StepRun& run) const override;
   void RunCuda(DeviceBatch& batch) const override;
   absl::Status Explain(uint8_t cause) const override;
 

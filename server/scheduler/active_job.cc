@@ -19,14 +19,14 @@ int64_t PieceWeight(const Job& job, int64_t piece_bytes) {
 }
 
 std::vector<Piece> CutUp(const Job& job, const ActiveJob::Sizes& sizes, ReplyQuota& quota,
-                         const std::atomic<bool>& abandoned) {
+                         StepQuota& step_quota, const std::atomic<bool>& abandoned) {
   const std::vector<Input> parts = job.input.Cut(PieceWeight(job, sizes.piece_bytes));
   std::vector<Piece> pieces;
   pieces.reserve(parts.size());
   for (const Input& part : parts) {
     pieces.push_back({.input = part,
                       .quota = &quota,
-                      .max_step_bytes = sizes.max_step_bytes,
+                      .step_quota = &step_quota,
                       .pinned = job.input_pinned,
                       .abandoned = &abandoned});
   }
@@ -50,7 +50,8 @@ ActiveJob::ActiveJob(Job job, Done done, std::shared_ptr<ReplyQuota> quota, cons
       done_(std::move(done)),
       quota_(std::move(quota)),
       max_reply_bytes_(sizes.max_reply_bytes),
-      pieces_(CutUp(job_, sizes, *quota_, abandoned_)),
+      step_quota_(sizes.max_step_bytes, job_.input.bytes()),
+      pieces_(CutUp(job_, sizes, *quota_, step_quota_, abandoned_)),
       result_(*job_.operation, absl::MakeSpan(pieces_), OutputOf(job_)),
       open_pieces_(piece_count()),
       wanted_pieces_(piece_count()),

@@ -86,6 +86,7 @@ class ActiveJob {
   Done done_;
   std::shared_ptr<ReplyQuota> quota_;
   int64_t max_reply_bytes_;
+  StepQuota step_quota_;
   std::vector<Piece> pieces_;
   ResultBuilder result_;
   int open_pieces_ = 0;

@@ -1,7 +1,7 @@
 # One set of cases, linked once with the real kernels and once with their host build.
 add_library(kernel_cases OBJECT
   bits_test.cc dictionary_test.cc growth_test.cc harness.cc hash_test.cc multiply_test.cc
-  random_regex.cc re2_reference.cc regex_test.cc
+  random_regex.cc re2_reference.cc regex_test.cc replace_test.cc
   search_options_test.cc search_reference.cc search_test.cc transform_test.cc
   window_hash_test.cc)
 target_link_libraries(kernel_cases PUBLIC warpstring_test_support nlohmann_json::nlohmann_json)

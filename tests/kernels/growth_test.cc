@@ -29,7 +29,8 @@ TEST(ExpansionTest, CountsGrowthThatFollowsShrinking) {
 TEST(ExpansionTest, RowsStopGrowingAtTheLimit) {
   Budget replies(1000);
   ReplyQuota quota(1000, replies);
-  Piece piece = {.input = Input::FromLines("a"), .quota = &quota, .max_step_bytes = 1000};
+  StepQuota step_quota(1000, 1);
+  Piece piece = {.input = Input::FromLines("a"), .quota = &quota, .step_quota = &step_quota};
   MakePipeline(std::vector<StepPtr>(40, MakeHexEncode()), MakeRowsOutput())->RunCpu(piece);
   EXPECT_THAT(piece.outcome.status,
               FailsWith(StatusCode::kResourceExhausted, "INTERMEDIATE_TOO_LARGE"));

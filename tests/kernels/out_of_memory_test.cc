@@ -1,6 +1,7 @@
 #include "kernels/bits/bits.h"
 #include "kernels/hash/hash.h"
 #include "kernels/regex/regex.h"
+#include "kernels/replace/replace.h"
 #include "kernels/search/search.h"
 #include "kernels/transform/transform.h"
 #include "server/backend/cpu_backend.h"
@@ -64,6 +65,22 @@ TEST(OutOfMemoryTest, AnyAllocationForASearchOptionMayFail) {
     }
     EXPECT_GT(allowed, 20);
   }
+}
+
+TEST(OutOfMemoryTest, AnyAllocationOfAReplaceMayFail) {
+  const std::vector<std::string_view> literals = {"ab", "b"};
+  const auto set = CompileLiterals(literals, MatchKind::kLeftmostLongest).value();
+  const StepPtr step = MakeReplace(MakeLiteralMatcher(set), {{"*", true}, {"bb"}}).value();
+  const auto operation = MakePipeline({step, step, MakeHexEncode()}, MakeRowsOutput());
+  const std::vector<Input> requests(2, Input::FromLines("abxb\n\nab"));
+  int allowed = 0;
+  for (bool fell_back = true; fell_back; ++allowed) {
+    const RunResult result =
+        RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
+    ASSERT_TRUE(Gives(result, RowsAsColumns({"2a2a7862626262", "", "2a2a"}))) << allowed;
+    fell_back = result.fell_back;
+  }
+  EXPECT_GT(allowed, 20);
 }
 
 TEST(OutOfMemoryTest, SmallSearchNeedsOnlyItsTable) {
