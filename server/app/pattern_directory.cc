@@ -79,7 +79,7 @@ absl::Status PatternDirectory::LoadSet(const std::string& name, const std::strin
   }
   absl::StatusOr<PatternSpec> spec = ParsePatternFile(text);
   if (!spec.ok()) return spec.status();
-  return cache_.SetNamed(name, *std::move(spec));
+  return WithPatternIndex(cache_.SetNamed(name, *std::move(spec)));
 }
 
 }  // namespace warpstring

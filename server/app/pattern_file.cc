@@ -61,10 +61,13 @@ absl::StatusOr<PatternSpec> ParsePatternFile(const std::string& text) {
   }
   absl::StatusOr<PatternSource> source = DecodePatterns(patterns);
   if (source.ok()) return std::get<PatternSpec>(*std::move(source));
-  const auto index = ContextOf(source.status()).index;
-  if (!index) return source.status();
-  return absl::InvalidArgumentError(
-      absl::StrCat("at index ", *index, ": ", source.status().message()));
+  return WithPatternIndex(source.status());
+}
+
+absl::Status WithPatternIndex(const absl::Status& status) {
+  const auto index = ContextOf(status).index;
+  if (!index) return status;
+  return absl::InvalidArgumentError(absl::StrCat("at index ", *index, ": ", status.message()));
 }
 
 }  // namespace warpstring

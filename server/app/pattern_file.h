@@ -11,4 +11,7 @@ namespace warpstring {
 // must hold the patterns themselves, not an id or a name.
 absl::StatusOr<PatternSpec> ParsePatternFile(const std::string& text);
 
+// Moves the index of a bad pattern into the message, which is all that the log shows.
+absl::Status WithPatternIndex(const absl::Status& status);
+
 }  // namespace warpstring

@@ -23,7 +23,7 @@ PatternCache::PatternCache(PatternCacheOptions options, PatternCacheObserver& ob
       observer_(observer),
       store_(options_.max_bytes, options_.max_idle_bytes) {
   for (int i = 0; i < options_.threads; ++i) {
-    threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
+    threads_.emplace_back([this, i](const std::stop_token& stop) { Work(i == 1, stop); });
   }
 }
 
@@ -40,6 +40,7 @@ absl::StatusOr<PatternSetPtr> PatternCache::Find(const std::string& id) {
 
 void PatternCache::Get(PatternSpec spec, const std::stop_token& cancel, Done done) {
   const std::string id = SetId(spec);
+  const int64_t cost = CompileCost(spec);
   std::unique_lock lock(mutex_);
   PatternSetPtr set = Touch(id);
   observer_.OnLookup(set != nullptr);
@@ -54,8 +55,11 @@ void PatternCache::Get(PatternSpec spec, const std::stop_token& cancel, Done don
   compile->second.waiters.push_back(waiter);
   if (is_new) {
     compile->second.spec = std::move(spec);
-    queue_.push_back(id);
-    queued_.notify_one();
+    compile->second.cost = cost;
+    compile->second.turn = ++turns_;
+    queue_.emplace(turns_, id);
+    if (cost <= options_.max_small_cost) small_.emplace(cost, turns_);
+    queued_.notify_all();
   }
   lock.unlock();
   waiter->on_cancel.emplace(cancel, [this, id, self = waiter.get()] { Abandon(id, self); });
@@ -101,13 +105,14 @@ std::map<std::string, PatternSetPtr> PatternCache::named() const {
 
 int64_t PatternCache::bytes() const { return store_.bytes(); }
 
-void PatternCache::Work(const std::stop_token& stop) {
+void PatternCache::Work(bool only_small, const std::stop_token& stop) {
+  const auto has_work = [&] { return only_small ? !small_.empty() : !queue_.empty(); };
   while (true) {
     std::unique_lock lock(mutex_);
-    if (!queued_.wait(lock, stop, [this] { return !queue_.empty(); })) return;
-    const std::string id = std::move(queue_.front());
-    queue_.pop_front();
+    if (!queued_.wait(lock, stop, has_work)) return;
+    const std::string id = only_small ? queue_.at(small_.begin()->second) : queue_.begin()->second;
     Compile& compile = compiles_.at(id);
+    Dequeue(compile);
     compile.begun = true;
     PatternSpec spec = std::move(compile.spec);
     lock.unlock();
@@ -153,11 +158,16 @@ void PatternCache::Abandon(const std::string& id, const Waiter* waiter) {
     leaving = std::move(*found);
     waiters.erase(found);
     if (waiters.empty() && !compile->second.begun) {
-      std::erase(queue_, id);
+      Dequeue(compile->second);
       compiles_.erase(compile);
     }
   }
   leaving->done(absl::CancelledError("the call ended while its patterns were being compiled"));
+}
+
+void PatternCache::Dequeue(const Compile& compile) {
+  queue_.erase(compile.turn);
+  small_.erase({compile.cost, compile.turn});
 }
 
 PatternSetPtr PatternCache::Touch(const std::string& id) {

@@ -3,15 +3,16 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <thread>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -36,7 +37,10 @@ class PatternCacheObserver {
 struct PatternCacheOptions {
   int64_t max_bytes = int64_t{2} << 30;
   int64_t max_idle_bytes = int64_t{1} << 30;  // The part that no caller holds.
-  int threads = 2;
+  // Of two or more, one takes only small sets, the cheapest first, so that they do not wait for
+  // large ones. The others take all sets in order.
+  int threads = 3;
+  int64_t max_small_cost = 256 << 10;  // As CompileCost counts.
   std::function<absl::StatusOr<PatternSetPtr>(std::string, PatternSpec)> compile = CompilePatterns;
 };
 
@@ -81,16 +85,19 @@ class PatternCache {
 
   struct Compile {
     PatternSpec spec;
+    int64_t cost = 0;
+    uint64_t turn = 0;
     bool begun = false;
     std::vector<std::shared_ptr<Waiter>> waiters;
   };
 
-  void Work(const std::stop_token& stop);
+  void Work(bool only_small, const std::stop_token& stop);
   absl::StatusOr<PatternSetPtr> CompileNow(const std::string& id, PatternSpec spec);
   void Publish(const std::string& id, absl::StatusOr<PatternSetPtr> set);
   void Abandon(const std::string& id, const Waiter* waiter);
 
   // These need mutex_.
+  void Dequeue(const Compile& compile);
   PatternSetPtr Touch(const std::string& id);
   PatternSetPtr NamedWithId(const std::string& id) const;
 
@@ -103,7 +110,10 @@ class PatternCache {
   mutable BriefMutex mutex_;
   std::map<std::string, PatternSetPtr> named_;
   std::unordered_map<std::string, Compile> compiles_;
-  std::deque<std::string> queue_;  // The compiles that have not begun.
+  // The compiles that have not begun, by turn; and the cost and turn of the small ones.
+  std::map<uint64_t, std::string> queue_;
+  std::set<std::pair<int64_t, uint64_t>> small_;
+  uint64_t turns_ = 0;
   std::condition_variable_any queued_;
 
   std::vector<std::jthread> threads_;  // Last, so that they end first.

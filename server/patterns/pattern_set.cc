@@ -13,6 +13,7 @@
 #include "absl/types/span.h"
 #include "kernels/core/columns.h"
 #include "kernels/core/error.h"
+#include "kernels/regex/regex.h"
 #include "server/log/log.h"
 
 namespace warpstring {
@@ -55,37 +56,71 @@ std::string Sha256Hex(std::string_view bytes) {
   return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
+template <typename Set>
+absl::Status Keep(absl::StatusOr<std::shared_ptr<const Set>> compiled,
+                  std::shared_ptr<const Set>& kept, int64_t& memory_bytes) {
+  if (!compiled.ok()) return compiled.status();
+  kept = *std::move(compiled);
+  memory_bytes += MemoryBytes(*kept);
+  return absl::OkStatus();
+}
+
+absl::Status CompileInto(const PatternSpec& spec, PatternSet& set) {
+  const std::vector<std::string>& texts = spec.regexes.empty() ? spec.literals : spec.regexes;
+  const std::vector<std::string_view> patterns(texts.begin(), texts.end());
+  set.pattern_count = static_cast<int32_t>(patterns.size());
+  if (spec.regexes.empty()) {
+    const LiteralOptions options = {.kind = spec.match_kind,
+                                    .ignore_case = spec.ignore_case,
+                                    .whole_word = spec.whole_word,
+                                    .binary = spec.binary_literals};
+    return Keep(CompileLiterals(patterns, options), set.literals, set.memory_bytes);
+  }
+  const RegexOptions options = {
+      .ignore_case = spec.ignore_case, .whole_word = spec.whole_word, .binary = spec.binary};
+  return Keep(CompileRegexes(patterns, options), set.regexes, set.memory_bytes);
+}
+
 }  // namespace
 
 std::string SetId(const PatternSpec& spec) {
   std::string preimage;
   AppendRecord(preimage, spec.binary_literals ? "binary_literals" : "literals", spec.literals);
+  AppendRecord(preimage, "regexes", spec.regexes);
   AppendRecord(preimage, "labels", spec.labels);
   AppendRecord(preimage, "match_kind", {NameOf(spec.match_kind)});
+  if (spec.ignore_case) AppendRecord(preimage, "ignore_case", {"true"});
+  if (spec.whole_word) AppendRecord(preimage, "whole_word", {"true"});
+  if (spec.binary) AppendRecord(preimage, "binary", {"true"});
   return Sha256Hex(preimage);
 }
 
+int64_t CompileCost(const PatternSpec& spec) {
+  constexpr int64_t kCostOfARegexByte = 256;
+  int64_t cost = 0;
+  for (const std::string& literal : spec.literals) cost += std::ssize(literal);
+  for (const std::string& regex : spec.regexes) cost += (std::ssize(regex) + 1) * kCostOfARegexByte;
+  return cost;
+}
+
 absl::StatusOr<PatternSetPtr> CompilePatterns(std::string id, PatternSpec spec) {
-  const std::vector<std::string_view> literals(spec.literals.begin(), spec.literals.end());
-  absl::StatusOr<std::shared_ptr<const LiteralSet>> compiled;
+  constexpr int64_t kBookkeepingBytes = 512;  // The ids, and the cache's nodes.
+  PatternSet set = {.id = std::move(id),
+                    .labels = std::move(spec.labels),
+                    .match_kind = spec.match_kind,
+                    .ignore_case = spec.ignore_case,
+                    .whole_word = spec.whole_word,
+                    .memory_bytes = kBookkeepingBytes};
   try {
-    compiled = CompileLiterals(literals, spec.match_kind);
+    WS_RETURN_IF_ERROR(CompileInto(spec, set));
   } catch (const std::bad_alloc&) {
     return MakeError(absl::StatusCode::kUnavailable, "the server ran out of memory; retry later",
                      {.reason = "OUT_OF_MEMORY"});
   }
-  if (!compiled.ok()) return compiled.status();
-
-  constexpr int64_t kBookkeepingBytes = 512;  // The ids, and the cache's nodes.
-  int64_t bytes = kBookkeepingBytes + MemoryBytes(**compiled);
-  for (const std::string& label : spec.labels)
-    bytes += int64_t{sizeof(std::string)} + std::ssize(label);
-  return std::make_shared<const PatternSet>(
-      PatternSet{.id = std::move(id),
-                 .literals = *std::move(compiled),
-                 .labels = std::move(spec.labels),
-                 .pattern_count = static_cast<int32_t>(literals.size()),
-                 .memory_bytes = bytes});
+  for (const std::string& label : set.labels) {
+    set.memory_bytes += int64_t{sizeof(std::string)} + std::ssize(label);
+  }
+  return std::make_shared<const PatternSet>(std::move(set));
 }
 
 }  // namespace warpstring

@@ -1,13 +1,16 @@
 #include "server/rpc/call.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <variant>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
+#include "server/rpc/codecs/steps.h"
 #include "server/rpc/message_checks.h"
 #include "server/rpc/server_info.h"
+#include "server/rpc/unverified_kernels.h"
 
 namespace warpstring {
 namespace {
@@ -40,19 +43,12 @@ Call::~Call() {
 
 void Call::Run(std::unique_ptr<Codec> codec) {
   codec_ = std::move(codec);
-  if (absl::Status status = Prepare(); !status.ok()) {
-    Finish(std::move(status));
-  } else if (!plan_.patterns) {
-    Submit();
-  } else if (auto* spec = std::get_if<PatternSpec>(&plan_.patterns->source)) {
-    awaits_patterns_ = true;
-    service_.patterns.Get(
-        std::move(*spec), cancel_.get_token(),
-        [this](absl::StatusOr<PatternSetPtr> set) { OnPatterns(std::move(set)); });
-  } else if (const auto* by_id = std::get_if<PatternSetId>(&plan_.patterns->source)) {
-    OnPatterns(service_.patterns.Find(by_id->id));
+  absl::Status status = Prepare();
+  if (status.ok()) status = FindKnownSets();
+  if (status.ok()) {
+    CompileNextSet();
   } else {
-    OnPatterns(service_.patterns.FindNamed(std::get<PatternSetName>(plan_.patterns->source).name));
+    Finish(std::move(status));
   }
 }
 
@@ -104,35 +100,64 @@ absl::Status Call::Prepare() {
   return absl::OkStatus();
 }
 
-void Call::OnPatterns(absl::StatusOr<PatternSetPtr> set) {
-  awaits_patterns_ = false;
-  if (!set.ok()) {
-    Finish(set.status());
+// These come first, so that a call that must be sent again has not waited for a compile.
+absl::Status Call::FindKnownSets() {
+  sets_.resize(plan_.patterns.size());
+  for (size_t use = 0; use < sets_.size(); ++use) {
+    const PatternSource& source = plan_.patterns[use].source;
+    if (const auto* by_id = std::get_if<PatternSetId>(&source)) {
+      WS_RETURN_IF_ERROR(TakeSet(use, service_.patterns.Find(by_id->id)));
+    } else if (const auto* by_name = std::get_if<PatternSetName>(&source)) {
+      WS_RETURN_IF_ERROR(TakeSet(use, service_.patterns.FindNamed(by_name->name)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// One at a time, so that a call with many sets takes turns with other calls.
+void Call::CompileNextSet() {
+  const size_t use = std::ranges::find(sets_, PatternSetPtr()) - sets_.begin();
+  awaits_patterns_ = use < sets_.size();
+  if (use == sets_.size()) {
+    Submit();
     return;
   }
-  patterns_ = *std::move(set);
-  plan_.last = plan_.patterns->make_last(*patterns_);
-  Submit();
+  service_.patterns.Get(std::get<PatternSpec>(std::move(plan_.patterns[use].source)),
+                        cancel_.get_token(), [this, use](absl::StatusOr<PatternSetPtr> set) {
+                          if (absl::Status status = TakeSet(use, std::move(set)); status.ok()) {
+                            CompileNextSet();
+                          } else {
+                            Finish(std::move(status));
+                          }
+                        });
+}
+
+absl::Status Call::TakeSet(size_t use, absl::StatusOr<PatternSetPtr> set) {
+  if (!set.ok()) return AboutPatterns(plan_.patterns[use].step, set.status());
+  sets_[use] = *std::move(set);
+  return plan_.patterns[use].complete(*sets_[use], plan_);
 }
 
 void Call::Submit() {
-  service_.scheduler.Submit({.operation = MakePipeline(plan_.steps, plan_.last),
-                             .input = plan_.input,
-                             .method = metrics_.name(),
-                             .deadline = start_ + timeout_,
-                             .cancel = cancel_.get_token(),
-                             .memory = std::move(memory_),
-                             .max_result_bytes = allowance_,
-                             .output = plan_.output,
-                             .input_pinned = plan_.input_pinned,
-                             .output_pinned = plan_.output_pinned},
-                            [this](Answer answer) { OnAnswer(std::move(answer)); });
+  service_.scheduler.Submit(
+      {.operation = MakePipeline(plan_.steps, plan_.last),
+       .input = plan_.input,
+       .method = metrics_.name(),
+       .deadline = start_ + timeout_,
+       .cancel = cancel_.get_token(),
+       .memory = std::move(memory_),
+       .max_result_bytes = allowance_,
+       .output = plan_.output,
+       .input_pinned = plan_.input_pinned,
+       .output_pinned = plan_.output_pinned,
+       .cpu_reason = NeedsUnverifiedKernel(plan_, sets_) ? "unverified_kernel" : nullptr},
+      [this](Answer answer) { OnAnswer(std::move(answer)); });
 }
 
 void Call::OnAnswer(Answer answer) {
   queue_time_ = answer.execution.queue_time;
   absl::Status status = answer.status;
-  if (status.ok()) status = codec_->Encode(answer, patterns_.get());
+  if (status.ok()) status = codec_->Encode(answer, sets_);
   if (status.ok()) {
     transport_.SetResponse(codec_->response());
     quota_ = std::move(answer.quota);
@@ -150,10 +175,11 @@ void Call::OnAnswer(Answer answer) {
 
 void Call::Finish(absl::Status status) {
   // A slow reader must hold its reply and nothing else.
+  awaits_patterns_ = false;
   plan_ = {};
   rows_ = {};
   codec_.reset();
-  patterns_.reset();
+  sets_.clear();
   memory_.Release();
 
   const absl::Duration elapsed = service_.scheduler.clock().Now() - start_;

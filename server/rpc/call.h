@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -83,7 +84,9 @@ class Call {
   absl::Status Enter();
   absl::Status Read(google::protobuf::Message& request);
   absl::Status Prepare();
-  void OnPatterns(absl::StatusOr<PatternSetPtr> set);
+  absl::Status FindKnownSets();
+  void CompileNextSet();
+  absl::Status TakeSet(size_t use, absl::StatusOr<PatternSetPtr> set);
   void Submit();
   void OnAnswer(Answer answer);
   void Finish(absl::Status status);
@@ -102,7 +105,7 @@ class Call {
   std::unique_ptr<Codec> codec_;
   DetachedRows rows_;
   Plan plan_;
-  PatternSetPtr patterns_;
+  std::vector<PatternSetPtr> sets_;  // For each of the plan's patterns; null until it is ready.
   std::optional<absl::Duration> queue_time_;
   std::shared_ptr<ReplyQuota> quota_;
 };

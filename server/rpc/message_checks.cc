@@ -54,6 +54,8 @@ absl::Status CheckUtf8(std::string_view text, const FieldDescriptor& field) {
   const char* advice = "";
   if (field.name() == "texts") advice = "; send such rows as blobs";
   if (field.name() == "literals") advice = "; send such patterns as binary_literals";
+  if (field.name() == "regexes") advice = R"(; set binary, and write such bytes as \xNN)";
+  if (field.name() == "text") advice = "; send such a replacement as data";
   return InvalidArgument(
       absl::StrCat(field.name(), " must be UTF-8, but byte ", valid, " is not", advice),
       {.reason = "INVALID_UTF8"});

@@ -31,6 +31,9 @@ struct Job {
   // Whether Scheduler::Pin covers input.data() and the output, so that a GPU can copy directly.
   bool input_pinned = false;
   bool output_pinned = false;
+  // Set, to a label for the metrics, to keep the job from the GPUs. Where one would have been open
+  // to it, its pieces count as fallbacks.
+  const char* cpu_reason = nullptr;
 };
 
 enum class Placement : uint8_t { kCpu, kCuda, kMixed };

@@ -29,7 +29,8 @@ class SchedulerObserver {
 
   virtual void OnBatch(const BatchRecord& /*batch*/) {}
 
-  // A piece moved from the GPU to the CPU: "long_row", "device_memory" or "device_fault".
+  // A piece moved from the GPU to the CPU, for one of the reasons that metrics.cc lists. That of a
+  // Job::cpu_reason is heard inside Submit.
   virtual void OnFallback(std::string_view /*reason*/) {}
 
   // Called at most once for each GPU, which then gets no more work. The cause names it.

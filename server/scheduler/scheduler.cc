@@ -264,7 +264,8 @@ class Scheduler::Impl {
   // Chooses the job's side, and cuts it up for that. Holds no lock.
   std::pair<std::unique_ptr<ActiveJob>, Placement> Plan(Job request, Done done, absl::Time now) {
     const int64_t weight = request.input.weight() * request.operation->expansion();
-    const int gpu_lanes = bulk_lanes_;
+    const char* const cpu_reason = bulk_lanes_ > 0 ? request.cpu_reason : nullptr;
+    const int gpu_lanes = request.cpu_reason != nullptr ? 0 : bulk_lanes_.load();
     const bool small = has_express_ && weight <= std::min(kSmallJobWeight, gpu_batch_bytes_ / 16);
     // A job of a few batches is cut smaller, so that its copies and kernels still overlap.
     const int64_t piece_bytes[] = {
@@ -298,6 +299,9 @@ class Scheduler::Impl {
                                            sizes, now);
     job->set_small(small);
     if (choice) job->SetChoice(router_, *choice);
+    for (int piece = 0; cpu_reason != nullptr && piece < job->piece_count(); ++piece) {
+      observer_.OnFallback(cpu_reason);
+    }
     return {std::move(job), side};
   }
 

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "kernels/bits/bits.h"
 #include "kernels/pipeline/device_batch.h"
+#include "kernels/regex/regex.h"
 #include "kernels/search/matcher.h"
 #include "kernels/search/search.h"
 #include "kernels/transform/transform.h"
@@ -311,6 +312,28 @@ TEST_P(ReplaceTest, LiteralsAgreeWithRe2) {
     const TestRows rows = random.Rows(2000, "abcd");
     ExpectAlways(Transform({MakeReplace(MakeLiteralMatcher(set), {{with}}).value()}), rows,
                  RowsAsColumns(GlobalReplace(rows, RE2(absl::StrJoin(literals, "|")), with)));
+  }
+}
+
+TEST_P(ReplaceTest, RegexesAgreeWithRe2) {
+  const std::vector<std::string_view> regexes = {"x*",   R"(\b)", "a+b?", "^",        "$",
+                                                 "é|é€", ".b",    "[^a]", R"(\bx\w)", "(?:ab)*?"};
+  const std::vector<std::string_view> fragments = {"a", "b", "x", " ", "é", "€", "\xFF", "\xE2"};
+  Random random(8);
+  for (int round = 0; round < 40; ++round) {
+    std::vector<std::string_view> chosen = {regexes[round % regexes.size()]};
+    if (round >= 10) chosen.push_back(regexes[random.Bits() % regexes.size()]);
+    TestRows rows(12);
+    for (std::string& row : rows) {
+      for (int64_t left = random.Between(0, 30); left > 0; --left) {
+        row += fragments[random.Bits() % fragments.size()];
+      }
+    }
+    const std::string joined = absl::StrJoin(TestRows(chosen.begin(), chosen.end()), "|");
+    const MatcherPtr matcher = MakeRegexMatcher(CompileRegexes(chosen, {}).value());
+    SCOPED_TRACE(joined);
+    ExpectAlways(Transform({MakeReplace(matcher, {{"<->"}}).value()}), rows,
+                 RowsAsColumns(GlobalReplace(rows, RE2(joined), "<->")));
   }
 }
 

@@ -109,7 +109,8 @@ class RecordingObserver final : public SchedulerObserver {
 class Call {
  public:
   Call(Scheduler& scheduler, const std::string& lines, std::shared_ptr<const Operation> operation,
-       absl::Time deadline = absl::InfiniteFuture(), std::stop_source cancel = {})
+       absl::Time deadline = absl::InfiniteFuture(), std::stop_source cancel = {},
+       const char* cpu_reason = nullptr)
       : cancel_(std::move(cancel)) {
     auto promise = std::make_shared<std::promise<Answer>>();
     answer_ = promise->get_future();
@@ -124,7 +125,8 @@ class Call {
                       .method = "Transform",
                       .deadline = deadline,
                       .cancel = cancel_.get_token(),
-                      .memory = *std::move(memory)},
+                      .memory = *std::move(memory),
+                      .cpu_reason = cpu_reason},
                      [promise, input](Answer answer) {
                        *input = std::vector<char>();
                        promise->set_value(std::move(answer));

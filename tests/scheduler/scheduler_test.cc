@@ -250,6 +250,15 @@ TEST_F(SchedulerTest, DeclinedPieceRunsOnTheCpuAndIsChargedOnce) {
   EXPECT_EQ(observer_.rows, 13);
 }
 
+TEST_F(SchedulerTest, JobThatIsKeptFromTheGpuCountsAsAFallback) {
+  Start();
+  const Answer answer = Call(*scheduler_, "a", Upper(), absl::InfiniteFuture(), {}, "why").Await();
+  EXPECT_EQ(answer.columns[kTransformData], "A");
+  EXPECT_EQ(answer.execution.placement, Placement::kCpu);
+  EXPECT_EQ(gpu_->batches(), 0);
+  EXPECT_EQ(observer_.fallbacks("why"), 1);
+}
+
 TEST_F(SchedulerTest, LackOfDeviceMemoryMovesOnlyThatBatch) {
   Start();
   gpu_->SetTamper([](auto /*pieces*/) { return absl::ResourceExhaustedError("full"); });

@@ -29,6 +29,12 @@ TEST(SetIdTest, KnownAnswers) {
                    .labels = {"high", ""},
                    .match_kind = MatchKind::kOverlapping}),
             "4b9b28e09f33521dc7037669f31a9e3cca547e647e592be9003c98ef229156e9");
+  EXPECT_EQ(SetId({.regexes = {"a+", ""},
+                   .match_kind = MatchKind::kLeftmostFirst,
+                   .ignore_case = true,
+                   .whole_word = true,
+                   .binary = true}),
+            "57d92e9a84af86387ab961cdfbbd240a3e7443b4863e8010aa0eac60fde5c42c");
 }
 
 TEST(SetIdTest, EveryDifferenceCounts) {
@@ -39,6 +45,10 @@ TEST(SetIdTest, EveryDifferenceCounts) {
       {.literals = {"a"}, .labels = {"bc"}},
       {.literals = {"a", "bc"}, .labels = {"", ""}},
       {.literals = {"a", "bc"}, .binary_literals = true},
+      {.literals = {"a", "bc"}, .ignore_case = true},
+      {.literals = {"a", "bc"}, .whole_word = true},
+      {.regexes = {"a", "bc"}},
+      {.regexes = {"a", "bc"}, .binary = true},
       {.literals = {"a", "bc"}, .match_kind = MatchKind::kOverlapping}};
   std::set<std::string> ids;
   for (const PatternSpec& spec : specs) ids.insert(SetId(spec));
@@ -49,6 +59,32 @@ TEST(CompilePatternsTest, CountsLabelsAsMemory) {
   const PatternSpec spec = {.literals = {"a"}, .labels = {std::string(100'000, 'x')}};
   const PatternSetPtr set = CompilePatterns(SetId(spec), spec).value();
   EXPECT_GT(set->memory_bytes, MemoryBytes(*set->literals) + 100'000);
+}
+
+TEST(CompileThreadsTest, SmallSetDoesNotWaitForLargeOnes) {
+  Valve large;
+  large.Shut();
+  const auto compile = [&large](std::string id, const PatternSpec& spec) {
+    if (spec.regexes.size() > 1) large.Pass();
+    return std::make_shared<const PatternSet>(PatternSet{.id = std::move(id)});
+  };
+  std::promise<bool> small;
+  std::atomic<int> large_done = 0;
+  PatternCacheObserver observer;
+  {
+    PatternCache cache({.compile = compile}, observer);
+    for (size_t count = 1000; count < 1005; ++count) {
+      cache.Get({.regexes = std::vector<std::string>(count, "a+b")}, {},
+                [&](const absl::StatusOr<PatternSetPtr>& set) { large_done += set.ok() ? 1 : 0; });
+    }
+    large.AwaitArrivals(2);
+    cache.Get({.regexes = {"a+b"}}, {},
+              [&](const absl::StatusOr<PatternSetPtr>& set) { small.set_value(set.ok()); });
+    EXPECT_TRUE(small.get_future().get());
+    EXPECT_EQ(large.arrivals(), 2);
+    large.Open();
+  }
+  EXPECT_EQ(large_done, 5);
 }
 
 // A set has one literal, and takes a byte of the cache for each of that literal's bytes.

@@ -22,6 +22,7 @@
 #include <utility>
 #include <vector>
 
+#include "google/protobuf/text_format.h"
 #include "server/app/process.h"
 #include "tests/server/sample.h"
 #include "tests/server/valve.h"
@@ -66,15 +67,19 @@ class BrokenGpu final : public Backend {
   std::optional<DeviceInfo> device() const override { return DeviceInfo{.name = "Broken"}; }
 };
 
-// A search for "a" in one row, under way.
+// A search that is under way.
 class PendingSearch {
  public:
+  // For "a" in one row.
   PendingSearch(v1::StringService::Stub& stub, const std::string& row, milliseconds timeout) {
     request_.mutable_input()->add_texts(row);
     request_.mutable_patterns()->add_literals("a");
-    context_.set_deadline(std::chrono::system_clock::now() + timeout);
-    status_ = std::async(std::launch::async,
-                         [this, &stub] { return stub.Search(&context_, request_, &response_); });
+    Send(stub, timeout);
+  }
+
+  PendingSearch(v1::StringService::Stub& stub, milliseconds timeout, const std::string& request) {
+    EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(request, &request_));
+    Send(stub, timeout);
   }
 
   void Cancel() { context_.TryCancel(); }
@@ -82,6 +87,9 @@ class PendingSearch {
   // These wait for the call to end.
   grpc::StatusCode code() const { return status_.get().error_code(); }
   int64_t total() const { return status_.get().ok() ? response_.total() : -1; }
+  v1::Backend backend() const {
+    return status_.get().ok() ? response_.execution().backend() : v1::BACKEND_UNSPECIFIED;
+  }
   std::string reason() const {
     v1::StatusDetails details;
     v1::ErrorDetail detail;
@@ -91,6 +99,12 @@ class PendingSearch {
   }
 
  private:
+  void Send(v1::StringService::Stub& stub, milliseconds timeout) {
+    context_.set_deadline(std::chrono::system_clock::now() + timeout);
+    status_ = std::async(std::launch::async,
+                         [this, &stub] { return stub.Search(&context_, request_, &response_); });
+  }
+
   grpc::ClientContext context_;
   v1::SearchRequest request_;
   v1::SearchResponse response_;
@@ -238,6 +252,43 @@ TEST_F(ServerTest, CallsThatEndEarlyStopWaitingForACompile) {
   EXPECT_EQ(patient.total(), 3);
   EXPECT_EQ(compiler_.arrivals(), 1);
   ExpectSettledAfter(3);
+}
+
+TEST_F(ServerTest, CallThatEndsBetweenTwoCompilesHoldsNoSet) {
+  options_.patterns.max_idle_bytes = 0;
+  options_.patterns.compile = [this](std::string id, PatternSpec spec) {
+    if (spec.literals.front() == "second") compiler_.Pass();
+    return CompilePatterns(std::move(id), std::move(spec));
+  };
+  Start();
+  compiler_.Shut();
+  PendingSearch search(*stub_, kPatience, R"(
+      steps { replace { patterns { literals: "first" } replacements { text: "" } } }
+      patterns { literals: "second" })");
+  compiler_.AwaitArrivals(1);
+  EXPECT_GT(Sample(Get("/metrics"), "pattern_cache_bytes"), 0);
+  search.Cancel();
+  EXPECT_TRUE(Reaches("pattern_cache_bytes", 0));
+  ExpectSettledAfter(1);
+}
+
+TEST_F(ServerTest, UnverifiedKernelsNeverReachTheGpu) {
+  Start(std::make_unique<BrokenGpu>());
+  const std::string requests[] = {
+      "patterns { regexes: 'a' }", "patterns { literals: 'A' ignore_case: true }",
+      "patterns { literals: 'a' whole_word: true }",
+      "patterns { literals: 'a' } position_unit: POSITION_UNIT_UTF16",
+      "patterns { literals: 'b' } "
+      "steps { replace { patterns { literals: 'a' } replacements { text: 'b' } } }"};
+  for (const std::string& request : requests) {
+    const PendingSearch search(*stub_, kPatience, "input { texts: 'a' } " + request);
+    EXPECT_EQ(search.total(), 1) << request;
+    EXPECT_EQ(search.backend(), v1::BACKEND_CPU) << request;
+  }
+  EXPECT_TRUE(Reaches(R"(cpu_fallbacks_total{reason="unverified_kernel"})", std::size(requests)));
+  EXPECT_EQ(Info().backend(), v1::BACKEND_CUDA);
+  EXPECT_EQ(Search("a").total(), 1);
+  EXPECT_TRUE(Reaches(R"(cpu_fallbacks_total{reason="device_fault"})", 1));
 }
 
 TEST_F(ServerTest, FullQueueRefusesAndRecovers) {

@@ -29,19 +29,25 @@ struct DecodeContext {
   bool detached_pinned = false;
 };
 
-// A pattern set that a request needs, and the last stage that comes of it.
+struct Plan;
+
+// A pattern set that a request needs.
 struct PatternUse {
   PatternSource source;
-  std::function<StagePtr(const PatternSet&)> make_last;
+  std::optional<int> step;  // The step that needs it, or none for the last stage.
+  // Puts that step or stage into the plan.
+  std::function<absl::Status(const PatternSet&, Plan&)> complete;
 };
 
 // A validated request.
 struct Plan {
   Input input;  // Points into the request, own_data or shared memory.
   std::unique_ptr<const std::string> own_data;
+  // These are null where one of `patterns` makes them.
   std::vector<StepPtr> steps;
-  StagePtr last;  // Null where `patterns` makes it.
-  std::optional<PatternUse> patterns;
+  StagePtr last;
+  std::vector<PatternUse> patterns;  // In the order in which they run.
+  PositionUnit position_unit = PositionUnit::kBytes;
   // As in Job.
   std::optional<absl::Span<char>> output;
   bool input_pinned = false;
@@ -59,8 +65,8 @@ class Codec {
   // The request must have passed CheckAllKnown. The plan must not outlive the codec.
   virtual absl::StatusOr<Plan> Decode(const DecodeContext& context) = 0;
 
-  // Takes a successful answer's columns. `patterns` is the set that the plan asked for, if any.
-  virtual absl::Status Encode(Answer& answer, const PatternSet* patterns) = 0;
+  // Takes a successful answer's columns. `sets` has one for each of the plan's `patterns`.
+  virtual absl::Status Encode(Answer& answer, absl::Span<const PatternSetPtr> sets) = 0;
 
   virtual const google::protobuf::Message& response() const = 0;
 

@@ -27,7 +27,7 @@ class HashCodec final : public TypedCodec<v1::HashRequest, v1::HashResponse> {
                      MakeRowHash(DecodeAlgorithm(request.algorithm()), request.seed()));
   }
 
-  absl::Status EncodeResult(Answer& answer, const PatternSet* /*patterns*/,
+  absl::Status EncodeResult(Answer& answer, absl::Span<const PatternSetPtr> /*sets*/,
                             v1::HashResponse& response) override {
     PutArray(answer, kHashValues, "values", response.mutable_values());
     return absl::OkStatus();
@@ -45,7 +45,7 @@ class HashWindowsCodec final : public TypedCodec<v1::HashWindowsRequest, v1::Has
                               modulus != 0 ? modulus : kDefaultPolynomialModulus));
   }
 
-  absl::Status EncodeResult(Answer& answer, const PatternSet* /*patterns*/,
+  absl::Status EncodeResult(Answer& answer, absl::Span<const PatternSetPtr> /*sets*/,
                             v1::HashWindowsResponse& response) override {
     PutArray(answer, kWindowRowOffsets, "row_offsets", response.mutable_row_offsets());
     PutArray(answer, kWindowPositions, "positions", response.mutable_positions());

@@ -26,7 +26,7 @@ class MultiplyCodec final : public TypedCodec<v1::MultiplyRequest, v1::MultiplyR
     return Plan{.input = *input, .own_data = std::move(pairs), .last = MakeMultiply()};
   }
 
-  absl::Status EncodeResult(Answer& answer, const PatternSet* /*patterns*/,
+  absl::Status EncodeResult(Answer& answer, absl::Span<const PatternSetPtr> /*sets*/,
                             v1::MultiplyResponse& response) override {
     MoveColumn(answer.columns[kProducts], response.mutable_products());
     return absl::OkStatus();

@@ -1,10 +1,12 @@
 #include "server/rpc/codecs/patterns.h"
 
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
+#include "kernels/regex/regex.h"
 
 namespace warpstring {
 namespace {
@@ -20,25 +22,55 @@ MatchKind DecodeMatchKind(v1::MatchKind kind) {
   }
 }
 
-absl::StatusOr<PatternSource> DecodeSpec(const v1::Patterns& patterns) {
-  const bool binary = !patterns.binary_literals().empty();
-  if (binary && !patterns.literals().empty()) {
-    return InvalidArgument("set at most one of literals, binary_literals, id and name",
-                           {.reason = "CONFLICTING_FIELDS", .field = "patterns"});
+absl::Status Conflict(const std::string& message, const std::string& field) {
+  return InvalidArgument(message, {.reason = "CONFLICTING_FIELDS", .field = field});
+}
+
+absl::Status CheckOptions(const v1::Patterns& patterns) {
+  const int literal_lists =
+      (patterns.literals().empty() ? 0 : 1) + (patterns.binary_literals().empty() ? 0 : 1);
+  const bool has_regexes = !patterns.regexes().empty();
+  if (literal_lists > (has_regexes ? 0 : 1)) {
+    return Conflict("set at most one of literals, binary_literals, regexes, id and name",
+                    "patterns");
   }
-  const auto& literals = binary ? patterns.binary_literals() : patterns.literals();
+  if (patterns.binary() && literal_lists > 0) {
+    return Conflict(
+        "binary applies only to regexes; send literals that are not UTF-8 as binary_literals",
+        "patterns.binary");
+  }
+  if (has_regexes && patterns.match_kind() != v1::MATCH_KIND_UNSPECIFIED &&
+      patterns.match_kind() != v1::MATCH_KIND_LEFTMOST_FIRST) {
+    return Conflict("regexes match only as MATCH_KIND_LEFTMOST_FIRST; leave out match_kind",
+                    "patterns.match_kind");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<PatternSource> DecodeSpec(const v1::Patterns& patterns) {
+  WS_RETURN_IF_ERROR(CheckOptions(patterns));
+  const bool has_regexes = !patterns.regexes().empty();
+  const bool has_bytes = !patterns.binary_literals().empty();
+  const auto& texts = has_regexes ? patterns.regexes()
+                      : has_bytes ? patterns.binary_literals()
+                                  : patterns.literals();
   const auto& labels = patterns.labels();
-  if (!labels.empty() && labels.size() != literals.size()) {
-    return InvalidArgument(absl::StrCat("there are ", labels.size(), " labels for ",
-                                        literals.size(), " patterns; give one each, or none"),
+  if (!labels.empty() && labels.size() != texts.size()) {
+    return InvalidArgument(absl::StrCat("there are ", labels.size(), " labels for ", texts.size(),
+                                        " patterns; give one each, or none"),
                            {.reason = "LENGTH_MISMATCH", .field = "patterns.labels"});
   }
-  WS_RETURN_IF_ERROR(
-      CheckLiterals(std::vector<std::string_view>(literals.begin(), literals.end())));
-  return PatternSpec{.literals = {literals.begin(), literals.end()},
-                     .binary_literals = binary,
-                     .labels = {labels.begin(), labels.end()},
-                     .match_kind = DecodeMatchKind(patterns.match_kind())};
+  const std::vector<std::string_view> views(texts.begin(), texts.end());
+  WS_RETURN_IF_ERROR(has_regexes ? CheckRegexes(views) : CheckLiterals(views));
+  PatternSpec spec = {.binary_literals = has_bytes,
+                      .labels = {labels.begin(), labels.end()},
+                      .match_kind = has_regexes ? MatchKind::kLeftmostFirst
+                                                : DecodeMatchKind(patterns.match_kind()),
+                      .ignore_case = patterns.ignore_case(),
+                      .whole_word = patterns.whole_word(),
+                      .binary = has_regexes && patterns.binary()};
+  (has_regexes ? spec.regexes : spec.literals).assign(texts.begin(), texts.end());
+  return spec;
 }
 
 absl::Status CheckAlone(const v1::Patterns& patterns, int field_number, const char* subject) {
@@ -46,10 +78,10 @@ absl::Status CheckAlone(const v1::Patterns& patterns, int field_number, const ch
   v1::Patterns::GetReflection()->ListFields(patterns, &fields);
   for (const auto* field : fields) {
     if (field->number() == field_number) continue;
-    return InvalidArgument(
+    return Conflict(
         absl::StrCat(subject, " stands for a set with its labels and options; leave out ",
                      field->name()),
-        {.reason = "CONFLICTING_FIELDS", .field = absl::StrCat("patterns.", field->name())});
+        absl::StrCat("patterns.", field->name()));
   }
   return absl::OkStatus();
 }

@@ -2,7 +2,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/patterns/pattern_set.h"
-#include "warpstring/v1/search.pb.h"
+#include "warpstring/v1/patterns.pb.h"
 
 namespace warpstring {
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/core/error.h"
+#include "kernels/regex/regex.h"
 #include "server/rpc/codecs/patterns.h"
 #include "server/rpc/codecs/steps.h"
 #include "server/rpc/codecs/typed_codec.h"
@@ -29,6 +30,17 @@ Report DecodeReport(v1::Report report) {
       return Report::kPatternCounts;
     default:
       return Report::kMatches;
+  }
+}
+
+PositionUnit DecodeUnit(v1::PositionUnit unit) {
+  switch (unit) {
+    case v1::POSITION_UNIT_CHARACTERS:
+      return PositionUnit::kCharacters;
+    case v1::POSITION_UNIT_UTF16:
+      return PositionUnit::kUtf16;
+    default:
+      return PositionUnit::kBytes;
   }
 }
 
@@ -77,24 +89,45 @@ absl::Status EncodeLabels(const std::vector<std::string>& labels, absl::Span<con
   return absl::OkStatus();
 }
 
+absl::Status EncodeCpuPatterns(const RegexSet& set, ReplyQuota& quota,
+                               v1::SearchResponse& response) {
+  for (const CpuPattern& pattern : CpuPatterns(set)) {
+    WS_RETURN_IF_ERROR(quota.Take(std::ssize(pattern.reason)));
+    (*response.mutable_cpu_patterns())[pattern.id] = std::string(pattern.reason);
+  }
+  return absl::OkStatus();
+}
+
 class SearchCodec final : public TypedCodec<v1::SearchRequest, v1::SearchResponse> {
  protected:
   absl::StatusOr<Plan> DecodeRequest(const v1::SearchRequest& request) override {
     absl::StatusOr<Plan> plan = PlanSteps(request.steps(), StagePtr());
     if (!plan.ok()) return plan;
     report_ = DecodeReport(request.report());
-    PatternUse& use = plan->patterns.emplace();
-    use.make_last = [report = report_](const PatternSet& set) {
-      return MakeLiteralSearch(set.literals, report);
-    };
+    plan->position_unit = DecodeUnit(request.position_unit());
+    if (plan->position_unit != PositionUnit::kBytes && !HasPositions(report_)) {
+      return InvalidArgument(
+          "position_unit applies only to REPORT_MATCHES and REPORT_FIRST_PATTERN; leave it out",
+          {.reason = "CONFLICTING_FIELDS", .field = "position_unit"});
+    }
     absl::StatusOr<PatternSource> source = DecodePatterns(request.patterns());
     if (!source.ok()) return source.status();
-    use.source = *std::move(source);
+    const auto complete = [report = report_](const PatternSet& set, Plan& whole) {
+      whole.last = set.regexes != nullptr
+                       ? MakeRegexSearch(set.regexes, report, whole.position_unit)
+                       : MakeLiteralSearch(set.literals, report, whole.position_unit);
+      return absl::OkStatus();
+    };
+    plan->patterns.push_back({.source = *std::move(source), .complete = complete});
     return plan;
   }
 
-  absl::Status EncodeResult(Answer& answer, const PatternSet* patterns,
+  absl::Status EncodeResult(Answer& answer, absl::Span<const PatternSetPtr> sets,
                             v1::SearchResponse& response) override {
+    const PatternSetPtr& patterns = sets.back();
+    if (patterns->regexes != nullptr) {
+      WS_RETURN_IF_ERROR(EncodeCpuPatterns(*patterns->regexes, *answer.quota, response));
+    }
     response.set_set_id(patterns->id);
     response.set_row_count(answer.row_count);
     const bool shared = has_shared_output();

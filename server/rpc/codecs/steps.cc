@@ -2,11 +2,16 @@
 
 #include <string>
 #include <utility>
+#include <variant>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/bits/bits.h"
 #include "kernels/core/error.h"
+#include "kernels/regex/regex.h"
+#include "kernels/replace/replace.h"
 #include "kernels/transform/transform.h"
+#include "server/rpc/codecs/patterns.h"
 
 namespace warpstring {
 namespace {
@@ -49,6 +54,7 @@ absl::StatusOr<StepPtr> DecodeStep(const v1::Step& step) {
       return MakeMoveBits(step.move_bits().start(), step.move_bits().count(),
                           step.move_bits().delta());
     case v1::Step::kReplace:
+      return StepPtr();  // PlanReplace makes it once its patterns are compiled.
     case v1::Step::KIND_NOT_SET:
       break;
   }
@@ -62,7 +68,79 @@ absl::Status AtStep(int64_t index, const absl::Status& error) {
   return MakeError(error.code(), std::string(error.message()), context);
 }
 
+absl::StatusOr<std::vector<Replacement>> DecodeReplacements(const v1::Replace& replace) {
+  std::vector<Replacement> replacements;
+  replacements.reserve(replace.replacements_size());
+  for (const v1::Replacement& replacement : replace.replacements()) {
+    switch (replacement.kind_case()) {
+      case v1::Replacement::kText:
+        replacements.push_back({.bytes = replacement.text()});
+        break;
+      case v1::Replacement::kData:
+        replacements.push_back({.bytes = replacement.data()});
+        break;
+      case v1::Replacement::kMask:
+        replacements.push_back({.bytes = replacement.mask(), .mask = true});
+        break;
+      case v1::Replacement::KIND_NOT_SET:
+        return InvalidArgument(
+            absl::StrCat("replacement ", replacements.size(),
+                         " is empty; set text, data or mask. An empty text removes the match"),
+            {.reason = "MISSING_FIELD", .field = "replace.replacements"});
+    }
+  }
+  return replacements;
+}
+
+absl::Status CheckReplaceable(MatchKind kind, size_t patterns, size_t replacements) {
+  if (kind == MatchKind::kOverlapping) {
+    return InvalidArgument(
+        "overlapping matches cannot be replaced; use a set with one of the leftmost kinds",
+        {.reason = "CONFLICTING_FIELDS", .field = "replace.patterns.match_kind"});
+  }
+  return CheckReplacementCount(replacements, patterns);
+}
+
+absl::StatusOr<StepPtr> MakeReplaceStep(const PatternSet& set,
+                                        absl::Span<const Replacement> replacements) {
+  WS_RETURN_IF_ERROR(CheckReplaceable(set.match_kind, set.pattern_count, replacements.size()));
+  return MakeReplace(
+      set.regexes != nullptr ? MakeRegexMatcher(set.regexes) : MakeLiteralMatcher(set.literals),
+      replacements);
+}
+
+absl::Status PlanReplace(const v1::Replace& replace, int index, Plan& plan) {
+  absl::StatusOr<PatternSource> source = DecodePatterns(replace.patterns());
+  if (!source.ok()) return AboutPatterns(index, source.status());
+  absl::StatusOr<std::vector<Replacement>> replacements = DecodeReplacements(replace);
+  if (!replacements.ok()) return AtStep(index, replacements.status());
+  // What can be refused now should not cost a compile first.
+  if (const auto* spec = std::get_if<PatternSpec>(&*source)) {
+    const absl::Status status = CheckReplaceable(
+        spec->match_kind, spec->literals.size() + spec->regexes.size(), replacements->size());
+    if (!status.ok()) return AtStep(index, status);
+  }
+  auto complete = [index, views = *std::move(replacements)](const PatternSet& set, Plan& whole) {
+    absl::StatusOr<StepPtr> step = MakeReplaceStep(set, views);
+    if (!step.ok()) return AtStep(index, step.status());
+    whole.steps[index] = *std::move(step);
+    return absl::OkStatus();
+  };
+  plan.patterns.push_back(
+      {.source = *std::move(source), .step = index, .complete = std::move(complete)});
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::Status AboutPatterns(std::optional<int> step, const absl::Status& error) {
+  ErrorContext context = ContextOf(error);
+  if (!step || context.field.empty()) return error;
+  context.field = context.index ? absl::StrCat("steps[", *step, "].replace.", context.field)
+                                : "steps.replace." + context.field;
+  context.index = context.index.value_or(*step);
+  return MakeError(error.code(), std::string(error.message()), context);
+}
 
 absl::StatusOr<Plan> PlanSteps(const google::protobuf::RepeatedPtrField<v1::Step>& steps,
                                absl::StatusOr<StagePtr> last) {
@@ -74,8 +152,10 @@ absl::StatusOr<Plan> PlanSteps(const google::protobuf::RepeatedPtrField<v1::Step
   }
   Plan plan{.last = *std::move(last)};
   for (const v1::Step& step : steps) {
+    const auto index = static_cast<int>(plan.steps.size());
     absl::StatusOr<StepPtr> decoded = DecodeStep(step);
-    if (!decoded.ok()) return AtStep(std::ssize(plan.steps), decoded.status());
+    if (!decoded.ok()) return AtStep(index, decoded.status());
+    if (step.has_replace()) WS_RETURN_IF_ERROR(PlanReplace(step.replace(), index, plan));
     plan.steps.push_back(*std::move(decoded));
   }
   return plan;

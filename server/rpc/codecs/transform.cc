@@ -18,8 +18,9 @@ class TransformCodec final : public TypedCodec<v1::TransformRequest, v1::Transfo
     return PlanSteps(request.steps(), MakeRowsOutput());
   }
 
-  absl::Status EncodeResult(Answer& answer, const PatternSet* /*patterns*/,
+  absl::Status EncodeResult(Answer& answer, absl::Span<const PatternSetPtr> sets,
                             v1::TransformResponse& response) override {
+    for (const PatternSetPtr& set : sets) response.add_set_ids(set->id);
     if (has_shared_output()) {
       ShareArray(answer, kTransformData, "data");
       ShareArray(answer, kTransformOffsets, "offsets");

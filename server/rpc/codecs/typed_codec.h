@@ -42,19 +42,19 @@ class TypedCodec : public Codec {
     return plan;
   }
 
-  absl::Status Encode(Answer& answer, const PatternSet* patterns) final {
+  absl::Status Encode(Answer& answer, absl::Span<const PatternSetPtr> sets) final {
     v1::Execution& execution = *response_.mutable_execution();
     execution.set_backend(ToBackend(answer.execution.placement));
     execution.set_batch_requests(answer.execution.batch_requests);
     execution.set_queue_micros(absl::ToInt64Microseconds(answer.execution.queue_time));
     execution.set_run_micros(absl::ToInt64Microseconds(answer.execution.run_time));
-    return EncodeResult(answer, patterns, response_);
+    return EncodeResult(answer, sets, response_);
   }
 
  protected:
   // Leaves the fields `input` and `shared_output` to this class.
   virtual absl::StatusOr<Plan> DecodeRequest(const Request& request) = 0;
-  virtual absl::Status EncodeResult(Answer& answer, const PatternSet* patterns,
+  virtual absl::Status EncodeResult(Answer& answer, absl::Span<const PatternSetPtr> sets,
                                     Response& response) = 0;
 
   bool has_shared_output() const { return shared_.has_output(); }
