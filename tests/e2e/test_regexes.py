@@ -163,6 +163,14 @@ def test_bad_regex_is_named(client: Client, regex: str, code: str, reason: str, 
     assert (detail.reason, detail.field, detail.index) == (reason, "steps[1].replace.patterns", 2)
 
 
+def test_reply_names_the_regexes_that_only_the_cpu_can_run(client: Client) -> None:
+    assert not search(client, [], regexes=["b+"]).cpu_patterns
+    for rows in ([], [b"axc b"]):
+        reply = search(client, rows, regexes=["b+", r"a\Cc"])
+        assert list(reply.cpu_patterns) == [1] and r"\C" in reply.cpu_patterns[1]
+    assert entries(reply) == [(0, 1, 0, 3), (0, 0, 4, 5)]
+
+
 def test_too_many_regexes(client: Client) -> None:
     detail = failure("RESOURCE_EXHAUSTED", search, client, [], regexes=["a"] * 10_001)
     assert detail.reason == "TOO_MANY_PATTERNS"
