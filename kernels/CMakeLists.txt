@@ -25,6 +25,7 @@ add_library(warpstring_kernels_host OBJECT
   regex/graph.cc
   regex/host_filter.cc
   regex/judge.cc
+  regex/nfa_cache.cc
   regex/re2_search.cc
   regex/regex_search.cc
   regex/regex_set.cc

@@ -33,7 +33,10 @@ RowSearch::RowSearch(const RegexSet& set, const HostRows& rows, const Piece& pie
       piece_(piece),
       filter_(set, rows),
       re2_(set),
-      is_occurring_(set.regex_count()) {}
+      cache_(NfaCache::OfThisThread()),
+      is_occurring_(set.regex_count()) {
+  cache_.Use(set.serial);
+}
 
 bool RowSearch::Next() {
   if (stopped_ || !filter_.Next()) return false;
@@ -92,7 +95,7 @@ void RowSearch::FindOccurring(bool one_is_enough) {
     for (int32_t i = CountStretches(text_.size, kMaxStretch);
          i-- > 0 && occurring_.size() < enough;) {
       const Stretch stretch = StretchOf(i, text_.size, kMaxStretch);
-      if (!Spend(ScanStretch<false>(tables_, unit, text_, stretch, state, nullptr, note))) return;
+      if (!Spend(cache_.Scan<false>(tables_, unit, text_, stretch, state, nullptr, note))) return;
     }
   }
 }
@@ -117,7 +120,7 @@ void RowSearch::KeepUnitsThatMatch(int32_t stretch_size) {
     bool matches = false;
     for (int32_t i = CountStretches(text_.size, stretch_size); i-- > 0 && !stopped_;) {
       checkpoints_.insert(checkpoints_.end(), state, state + unit.state_words);
-      Spend(ScanStretch<false>(tables_, unit, text_, StretchOf(i, text_.size, stretch_size), state,
+      Spend(cache_.Scan<false>(tables_, unit, text_, StretchOf(i, text_.size, stretch_size), state,
                                nullptr, [&](int32_t, uint32_t) { matches = true; }));
     }
     if (!matches) checkpoints_.resize(size_before);
@@ -150,7 +153,7 @@ void RowSearch::TraceStretch(int32_t index, int32_t stretch_size, uint32_t only)
       marks[bit / 32] |= 1U << bit % 32;
       needed = true;
     };
-    if (!Spend(ScanStretch<true>(tables_, unit, text_, stretch, state, &traces_[begin], mark)))
+    if (!Spend(cache_.Scan<true>(tables_, unit, text_, stretch, state, &traces_[begin], mark)))
       return;
     trace_starts_.push_back(needed ? end : begin);
   }

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "kernels/core/operation.h"
 #include "kernels/regex/host_filter.h"
+#include "kernels/regex/nfa_cache.h"
 #include "kernels/regex/re2_search.h"
 #include "kernels/regex/walk.h"
 
@@ -15,7 +16,8 @@ namespace warpstring {
 // The most times that any report scans a byte with one unit.
 inline constexpr int64_t kMaxScansOfAByte = 3;
 
-// Searches a piece's rows on the CPU, one at a time. What it is given must outlive it.
+// Searches a piece's rows on the CPU, one at a time. What it is given must outlive it, and a
+// thread has only one at a time.
 class RowSearch {
  public:
   RowSearch(const RegexSet& set, const HostRows& rows, const Piece& piece);
@@ -47,6 +49,7 @@ class RowSearch {
   const Piece& piece_;
   HostFilter filter_;
   Re2Search re2_;
+  NfaCache& cache_;
 
   RowText text_ = {};
   std::string own_text_;  // Where text_ lies once RE2 has needed it.

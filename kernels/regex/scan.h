@@ -175,28 +175,40 @@ WS_HOST_DEVICE void ScanDfa(const RegexTables& set, const Unit& unit, const RowT
   *kept_state = state;
 }
 
-template <bool kTrace, typename OnStart>
-WS_HOST_DEVICE int64_t ScanNfa(const RegexTables& set, const Unit& unit, const RowText& row,
-                               Stretch stretch, uint32_t* state, uint32_t* trace,
-                               OnStart on_start) {
+// Takes an NFA's state, which is followed by scratch space, over a character. Returns its steps.
+WS_HOST_DEVICE uint32_t StepNfa(const RegexTables& set, const Unit& unit, const Crossing& crossing,
+                                uint32_t* state) {
   const uint32_t words = unit.live_words;
   uint32_t* sources = state + unit.state_words;
+  const uint32_t steps =
+      FindSources(set, unit, state, ContextBetween(crossing.side, state[words]), sources);
+  const uint32_t* takers = set.words + unit.takers + crossing.rune_class * words;
+  for (uint32_t w = 0; w < words; ++w) state[w] = sources[w] & takers[w];
+  state[words] = unit.idle_states[crossing.side];
+  return steps;
+}
+
+template <bool kTrace, typename OnStart>
+WS_HOST_DEVICE int64_t ScanNfa(const RegexTables& set, const Unit& unit, const RowText& row,
+                               Stretch stretch, uint32_t* kept_state, uint32_t* trace,
+                               OnStart on_start) {
+  // A warp's local arrays are interleaved, so its threads share their loads and stores.
+  constexpr uint32_t kMaxLocalWords = 96;
+  uint32_t local[2 * kMaxLocalWords];
+  const uint32_t words = unit.state_words;
+  uint32_t* state = words <= kMaxLocalWords ? local : kept_state;
+  CopyWords(kept_state, words, state);
   int64_t steps = 0;
   BackwardReader reader;
   for (int32_t at = stretch.end - 1; at >= stretch.begin; --at) {
     const Crossing crossing = reader.Cross(set, unit, row, at);
-    if constexpr (kTrace) {
-      CopyWords(state, words + 1, trace + int64_t{at - stretch.begin} * (words + 1));
-    }
+    if constexpr (kTrace) CopyWords(state, words, trace + int64_t{at - stretch.begin} * words);
     const uint32_t list =
         crossing.inside ? unit.inner_starts : StartingRegexes(set, unit, state, crossing.side);
     if (list != kNoRegexes) on_start(at, list);
-    if (crossing.rune_class == Crossing::kNoClass) continue;
-    steps += FindSources(set, unit, state, ContextBetween(crossing.side, state[words]), sources);
-    const uint32_t* takers = set.words + unit.takers + crossing.rune_class * words;
-    for (uint32_t w = 0; w < words; ++w) state[w] = sources[w] & takers[w];
-    state[words] = unit.idle_states[crossing.side];
+    if (crossing.rune_class != Crossing::kNoClass) steps += StepNfa(set, unit, crossing, state);
   }
+  CopyWords(state, words, kept_state);
   return steps;
 }
 
