@@ -35,6 +35,7 @@ bool Router::TrialIsDue(const Kind& kind, int slower) {
   const Samples& samples = kind.samples[slower];
   const absl::Duration best = kind.samples[1 - slower].Typical();
   if (samples.count() < kFirstTrials && samples.Typical() <= 4 * best) return true;
+  if (samples.count() > 0 && samples.Latest() < best) return true;
   return kind.jobs_since_trial >= kMinJobsBetweenTrials &&
          kind.jobs_since_trial * best * kTrialShare >= samples.Typical() - best;
 }

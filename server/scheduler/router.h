@@ -17,7 +17,8 @@ namespace warpstring {
 // Thread-safe.
 //
 // A new kind of job is tried on the GPU, and then on the CPU. After that the slower side gets one
-// now and then, in case things have changed, and only so rarely that it costs 1% of the time.
+// now and then, in case things have changed, and only so rarely that it costs 1% of the time. A
+// trial that wins is repeated at once.
 class Router {
  public:
   // How much of a back end a job would use at once. One that needs no lane of its own waits for
@@ -61,6 +62,8 @@ class Router {
     int64_t count() const { return count_; }
     // The lower median, so that neither a cold start nor a stall decides. Zero if there is none.
     absl::Duration Typical() const;
+    // There must be one.
+    absl::Duration Latest() const { return times_[(count_ - 1) % times_.size()]; }
 
    private:
     std::array<absl::Duration, 5> times_;

@@ -54,6 +54,16 @@ TEST(RouterTest, NoticesWhenEitherSideChanges) {
   EXPECT_LT(Serve(router, Job(), Milliseconds(2), Milliseconds(1), 100), Microseconds(1020));
 }
 
+TEST(RouterTest, TrialThatWinsIsRepeatedUntilItDecides) {
+  Router router;
+  Serve(router, Job(), Milliseconds(3), Milliseconds(2), 500);
+  for (int job = 0; Serve(router, Job(), Milliseconds(1), Milliseconds(2), 1) != Milliseconds(1);
+       ++job) {
+    ASSERT_LT(job, 100);
+  }
+  EXPECT_EQ(Serve(router, Job(), Milliseconds(1), Milliseconds(2), 10), Milliseconds(1));
+}
+
 // Of 40 jobs that arrive at once, where each takes 1 ms on the GPU.
 int SpilledToCpu(absl::Duration on_cpu) {
   Router router;
