@@ -219,7 +219,7 @@ TEST_P(SearchTest, EveryShortRowOverTwoLetters) {
 
 TEST_P(SearchTest, RandomSetsAgreeWithReferenceAtEveryDensity) {
   Random random(14);
-  for (int round = 0; round < 18; ++round) {
+  for (int round = 0; round < 18; round += ShortTests() ? 7 : 1) {
     SCOPED_TRACE(round);
     const std::string alphabet = round % 3 == 0   ? "ab"
                                  : round % 3 == 1 ? "a\xff\0\r\n"s
@@ -230,7 +230,7 @@ TEST_P(SearchTest, RandomSetsAgreeWithReferenceAtEveryDensity) {
     const int64_t dense_bytes =
         round % 2 == 0 ? LiteralSet::kDefaultDenseBytes : random.Between(0, 400);
     ExpectReference(literals, random.Rows(round < 16 ? 1'000 : 70'000, alphabet),
-                    round < 6 ? Forms::kEvery : Forms::kOne, dense_bytes);
+                    round < 6 && !ShortTests() ? Forms::kEvery : Forms::kOne, dense_bytes);
   }
 }
 
