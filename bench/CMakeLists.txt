@@ -27,6 +27,9 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_hash_loops(kAvx512Loops -mavx512f)
 endif()
 
+add_executable(re2-peer re2_peer.cc)
+target_link_libraries(re2-peer PRIVATE warpstring_options re2::re2 Threads::Threads)
+
 add_executable(empty-service empty_service.cc)
 target_link_libraries(empty-service PRIVATE warpstring_net warpstring_proto)
 
@@ -40,7 +43,7 @@ if(SYSTEM_CXX AND EXISTS /usr/include/hs/hs.h)
     COMMAND ${CMAKE_COMMAND} -E env PATH=/usr/bin:/bin
             ${SYSTEM_CXX} -std=c++20 -O2 -Wall -Wextra -static -pthread -I${PROJECT_SOURCE_DIR}
             ${CMAKE_CURRENT_SOURCE_DIR}/hyperscan_peer.cc -lhs -o ${peer}
-    DEPENDS hyperscan_peer.cc workload.h
+    DEPENDS hyperscan.h hyperscan_peer.cc regex_peer.h workload.h
     VERBATIM)
   add_custom_target(hyperscan_peer ALL DEPENDS ${peer})
 else()

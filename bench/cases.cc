@@ -7,6 +7,7 @@
 #include "bench/workload.h"
 #include "kernels/bits/bits.h"
 #include "kernels/hash/hash.h"
+#include "kernels/replace/replace.h"
 #include "kernels/transform/transform.h"
 
 namespace warpstring::bench {
@@ -53,6 +54,10 @@ std::shared_ptr<const LiteralSet> CompileWords(const std::vector<std::string>& w
   return Take(CompileLiterals(literals, MatchKind::kLeftmostLongest));
 }
 
+std::shared_ptr<const RegexSet> CompileRules(const std::vector<std::string>& regexes) {
+  return Take(CompileRegexes(std::vector<std::string_view>(regexes.begin(), regexes.end()), {}));
+}
+
 Work Materials::WorkOf(const Json& request) {
   const std::string name = request.at("work");
   if (name == "xxh3") return {.stage = Take(MakeRowHash(HashAlgorithm::kXxh3, 0))};
@@ -67,6 +72,16 @@ Work Materials::WorkOf(const Json& request) {
     std::shared_ptr<const LiteralSet>& set = sets_[path];
     if (set == nullptr) set = CompileWords(ReadLines(path));
     return {.stage = MakeLiteralSearch(set, Report::kMatches)};
+  }
+  if (name.starts_with("regex ")) {
+    const std::string path = request.at("regexes");
+    std::shared_ptr<const RegexSet>& set = regex_sets_[path];
+    if (set == nullptr) set = CompileRules(ReadLines(path));
+    if (name == "regex replace") {
+      return {.step = Take(MakeReplace(MakeRegexMatcher(set), {{"X"}})), .stage = MakeRowsOutput()};
+    }
+    return {.stage = MakeRegexSearch(
+                set, name == "regex pairs" ? Report::kRowPatterns : Report::kMatches)};
   }
   return {.step = MakeStep(name), .stage = MakeRowsOutput()};
 }

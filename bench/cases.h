@@ -5,6 +5,7 @@
 //
 //   {"work": "search", "words": "words.txt", "text": "text.txt", "layout": "lines"}
 //
+// The works "regex matches", "regex pairs" and "regex replace" take "regexes" in place of "words".
 // A layout is "lines", the size of each row, "one row" or "half in one row".
 
 #include <functional>
@@ -18,6 +19,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/core/input.h"
 #include "kernels/pipeline/pipeline.h"
+#include "kernels/regex/regex.h"
 #include "kernels/search/search.h"
 
 namespace warpstring::bench {
@@ -43,8 +45,9 @@ struct Work {
 
 // Leftmost-longest.
 std::shared_ptr<const LiteralSet> CompileWords(const std::vector<std::string>& words);
+std::shared_ptr<const RegexSet> CompileRules(const std::vector<std::string>& regexes);
 
-// The files and compiled words that cases name, each loaded once.
+// The files and compiled patterns that cases name, each loaded once.
 class Materials {
  public:
   Work WorkOf(const Json& request);
@@ -55,7 +58,9 @@ class Materials {
  private:
   std::map<std::string, std::string> texts_;
   std::map<std::string, Column> offsets_;
+  std::map<std::string, std::shared_ptr<const RegexSet>> regex_sets_;
   std::map<std::string, std::shared_ptr<const LiteralSet>> sets_;
+  std::map<std::string, std::shared_ptr<const RegexSet>> regex_sets_;
 };
 
 // The whole of main(). A case that throws is answered with {"error": ...}.

@@ -1,25 +1,21 @@
-// Hyperscan on all cores, as the peer for literal search. Prints one JSON object for the text as
-// lines, and one for it as rows of a fixed size.
+// Hyperscan on all cores, as the peer for search. Prints one JSON object for the text as lines, and
+// one for it as rows of a fixed size.
 //
-// The timed runs give it every advantage: they only count occurrences, in large blocks with no
-// regard for rows, or a row at a time if that is faster. One more run for each layout picks the
-// leftmost-longest matches, to check our answers.
-
-#include <hs/hs.h>
+// With literals, the timed runs give it every advantage: they only count occurrences, in large
+// blocks with no regard for rows, or a row at a time if that is faster. One more run for each
+// layout picks the leftmost-longest matches, to check our answers.
 
 #include <cstdio>
 #include <iostream>
-#include <memory>
 #include <numeric>
 #include <tuple>
 
+#include "bench/hyperscan.h"
+#include "bench/regex_peer.h"
 #include "bench/workload.h"
 
 namespace warpstring::bench {
 namespace {
-
-using Database = std::unique_ptr<hs_database_t, decltype(&hs_free_database)>;
-using Scratch = std::unique_ptr<hs_scratch_t, decltype(&hs_free_scratch)>;
 
 Database Compile(const std::vector<std::string>& words) {
   std::vector<const char*> texts;
@@ -38,21 +34,6 @@ Database Compile(const std::vector<std::string>& words) {
     throw std::runtime_error(error->message);
   }
   return {database, hs_free_database};
-}
-
-// Calls on_match(id, end) for each occurrence.
-template <typename OnMatch>
-void Scan(const Database& database, const Scratch& scratch, std::string_view block,
-          OnMatch on_match) {
-  const match_event_handler handler = [](unsigned id, auto /*from*/, auto to, unsigned /*flags*/,
-                                         void* context) {
-    (*static_cast<OnMatch*>(context))(id, to);
-    return 0;
-  };
-  if (hs_scan(database.get(), block.data(), block.size(), 0, scratch.get(), handler, &on_match) !=
-      HS_SUCCESS) {
-    throw std::runtime_error("hs_scan failed");
-  }
 }
 
 // Rows have `row_bytes`, or are lines if that is 0. No word holds a line ending.
@@ -84,13 +65,7 @@ void Run(const std::string& text_path, const std::string& words_path, size_t fix
   const std::vector<std::string> words = ReadLines(words_path);
   const Database database = Compile(words);
   const unsigned threads = std::thread::hardware_concurrency();
-  std::vector<Scratch> scratches;
-  for (unsigned thread = 0; thread < threads; ++thread) {
-    hs_scratch_t* scratch = nullptr;
-    if (hs_alloc_scratch(database.get(), &scratch) != HS_SUCCESS)
-      throw std::runtime_error("no scratch");
-    scratches.emplace_back(scratch, hs_free_scratch);
-  }
+  const std::vector<Scratch> scratches = AllocateScratches(database, threads);
 
   double rate = 0;
   for (const size_t row_bytes : {size_t{0}, fixed_bytes}) {
@@ -118,16 +93,42 @@ void Run(const std::string& text_path, const std::string& words_path, size_t fix
   }
 }
 
+// Finds which regexes occur in each row, and hears of each only once.
+void RunRegexes(const std::string& text_path, const std::string& regexes_path, size_t fixed_bytes) {
+  const std::vector<std::string> regexes = ReadLines(regexes_path);
+  std::vector<const char*> texts(regexes.size());
+  std::ranges::transform(regexes, texts.begin(), &std::string::c_str);
+  std::vector<unsigned> ids(regexes.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  const std::vector<unsigned> flags(regexes.size(), HS_FLAG_SINGLEMATCH | HS_FLAG_ALLOWEMPTY);
+  hs_database_t* compiled = nullptr;
+  hs_compile_error_t* error = nullptr;
+  if (hs_compile_multi(texts.data(), flags.data(), ids.data(), ids.size(), HS_MODE_BLOCK, nullptr,
+                       &compiled, &error) != HS_SUCCESS) {
+    throw std::runtime_error(error->message);
+  }
+  const Database database(compiled, hs_free_database);
+  const std::vector<Scratch> scratches =
+      AllocateScratches(database, std::thread::hardware_concurrency());
+  TimeRows(text_path, fixed_bytes, "pairs",
+           [&](unsigned thread, std::string_view row, uint64_t number, RowSums& sums) {
+             Scan(database, scratches[thread], row,
+                  [&](unsigned id, size_t) { sums.Add(id, number); });
+           });
+}
+
 }  // namespace
 }  // namespace warpstring::bench
 
 int main(int argc, char** argv) {
-  if (argc != 4) {
-    std::cout << "usage: hyperscan-peer TEXT WORDS ROW_BYTES\n";
+  const bool regexes = argc == 5 && std::string_view(argv[4]) == "regexes";
+  if (argc != 4 && !regexes) {
+    std::cout << "usage: hyperscan-peer TEXT PATTERNS ROW_BYTES [regexes]\n";
     return argc == 2 && std::string_view(argv[1]) == "--help" ? 0 : 2;
   }
   try {
-    warpstring::bench::Run(argv[1], argv[2], std::stoul(argv[3]));
+    (regexes ? warpstring::bench::RunRegexes : warpstring::bench::Run)(argv[1], argv[2],
+                                                                       std::stoul(argv[3]));
   } catch (const std::exception& error) {
     std::cerr << "hyperscan-peer: " << error.what() << '\n';
     return 1;

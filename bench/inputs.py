@@ -10,6 +10,11 @@ from pathlib import Path
 from settings import Settings
 
 SOURCES = ("corpus/text/en-sampled.txt", "corpus/text/sherlock.txt")
+# Each set of regexes, and the text that it is made for.
+RULE_TEXTS = {
+    "personal-data": "corpus/logs/apache-access.log",
+    "uap-browser": "corpus/user-agents.txt",
+}
 WORD_LISTS = ("words-100", "words-10k", "words-100k")
 
 
@@ -112,6 +117,20 @@ class Inputs:
             return end_in_line(draw(lines, self.settings.text_bytes))
 
         return self._file("text", make)
+
+    def rules(self, name: str) -> Path:
+        path = self.data / "patterns" / f"{name}.txt"
+        most = self.settings.most_regexes
+        return self._file(name, lambda: b"".join(path.read_bytes().splitlines(True)[:most]))
+
+    def text_for_rules(self, name: str) -> Path:
+        """Lines drawn at random from the text that the regexes are made for."""
+
+        def make() -> bytes:
+            lines = (self.data / RULE_TEXTS[name]).read_bytes().splitlines(True)
+            return end_in_line(draw(lines, self.settings.text_bytes))
+
+        return self._file(f"text-for-{name}", make)
 
     def _head(self, size: int) -> bytes:
         with self.text().open("rb") as text:

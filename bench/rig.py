@@ -181,13 +181,15 @@ class Rig:
         record: Record = json.loads(path.read_text())
         return record
 
-    def _peer(self, program: str, text: Path, what: Path | str, layout: Layout) -> Record:
+    def _peer(
+        self, program: str, text: Path, what: Path | str, layout: Layout, *mode: str
+    ) -> Record:
         def measure() -> Record:
-            command: Command = [self.programs / program, text, what, str(KIB)]
-            lines, rows = run_for_json(command, 3 * self.settings.timeout)
+            command: Command = [self.programs / program, text, what, str(KIB), *mode]
+            lines, rows = run_for_json(command, 6 * self.settings.timeout)
             return {"lines": lines, str(KIB): rows}
 
-        both = self.remembered(f"{program}-{text.name}-{Path(what).name}", measure)
+        both = self.remembered("-".join([program, text.name, Path(what).name, *mode]), measure)
         record: Record = both[str(layout)]
         self.raw.append({"peer": program} | record)
         return record
@@ -197,3 +199,10 @@ class Rig:
 
     def hash_peer(self, text: Path, algorithm: str, layout: Layout) -> Record:
         return self._peer("hash-peer", text, algorithm, layout)
+
+    def regex_peer(self, peer: str, rules: str, layout: Layout, work: str = "pairs") -> Record:
+        """Hyperscan only finds pairs of a row and a regex; RE2 also has "replace"."""
+        text, regexes = self.inputs.text_for_rules(rules), self.inputs.rules(rules)
+        if peer == "Hyperscan":
+            return self._peer("hyperscan-peer", text, regexes, layout, "regexes")
+        return self._peer("re2-peer", text, regexes, layout, work)

@@ -9,7 +9,7 @@
 //   "cuda_streams"        0 means the server's default
 //   "runs"                timed passes over the text, after one to warm up
 //
-// The work "compile" times the compiling of "words".
+// The work "compile" times the compiling of "words" or "regexes".
 
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -44,6 +44,12 @@ absl::Span<const T> ColumnOf(const Answer& answer, int column) {
   return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
 }
 
+std::string ItemsOf(const Json& request) {
+  const std::string work = request.at("work");
+  if (work == "regex pairs") return "pairs";
+  return work == "search" || work == "regex matches" ? "matches" : "hashes";
+}
+
 // Adds up a search as MatchDigest does, and hashes as their peer does.
 void Summarize(const Answer& answer, bool is_search, Reply& reply) {
   reply.status = answer.status;
@@ -51,10 +57,11 @@ void Summarize(const Answer& answer, bool is_search, Reply& reply) {
   if (!answer.status.ok()) return;
   if (is_search) {
     const auto patterns = ColumnOf<uint32_t>(answer, kSearchPatternIds);
-    const auto starts = ColumnOf<uint32_t>(answer, kSearchStarts);
+    auto places = ColumnOf<uint32_t>(answer, kSearchStarts);
+    if (places.empty()) places = ColumnOf<uint32_t>(answer, kSearchRows);
     reply.count = patterns.size();
     for (size_t i = 0; i < patterns.size(); ++i) {
-      reply.sum += MatchDigest::Term(patterns[i], starts[i]);
+      reply.sum += MatchDigest::Term(patterns[i], places[i]);
     }
   } else {
     const auto values = ColumnOf<uint64_t>(answer, kHashValues);
@@ -80,7 +87,7 @@ std::unique_ptr<Scheduler> MakeScheduler(const Json& request, SchedulerObserver&
 class Load {
  public:
   Load(const Json& request, Materials& materials)
-      : is_search_(request.at("work") == "search"),
+      : is_search_(ItemsOf(request) != "hashes"),
         threads_(std::max(request.value("threads", 1), 1)),
         in_flight_(std::max(request.value("in_flight", 1), 1)),
         copies_(std::max(request.value("copies", 1), 1)),
@@ -155,7 +162,6 @@ class Load {
 Json MeasureLoad(const Json& request, Materials& materials) {
   Load load(request, materials);
   const Placement wanted = request.at("backend") == "cuda" ? Placement::kCuda : Placement::kCpu;
-  const char* const items = request.at("work") == "search" ? " matches" : " hashes";
   const size_t bytes = materials.TextOf(request).size() * load.copies();
   std::string digest;
   size_t requests = 0;
@@ -178,7 +184,7 @@ Json MeasureLoad(const Json& request, Materials& materials) {
       }
       batches += 1.0 / std::max(reply.execution.batch_requests, 1);
     }
-    const std::string found = absl::StrCat(all.count, items, ", sum ", all.sum);
+    const std::string found = absl::StrCat(all.count, " ", ItemsOf(request), ", sum ", all.sum);
     if (!digest.empty() && found != digest) throw std::runtime_error("the passes disagree");
     digest = found;
     return std::chrono::duration<double>(all.answered - all.submitted).count();
@@ -190,14 +196,17 @@ Json MeasureLoad(const Json& request, Materials& materials) {
 }
 
 Json MeasureCompile(const Json& request) {
-  const std::vector<std::string> words = ReadLines(request.at("words"));
+  const bool regexes = request.contains("regexes");
+  const std::vector<std::string> patterns = ReadLines(request.at(regexes ? "regexes" : "words"));
   std::vector<double> seconds(std::max(request.value("runs", 3), 1));
   int64_t bytes = 0;
   for (double& run : seconds) {
     const auto start = Time::now();
-    const auto set = CompileWords(words);
-    run = std::chrono::duration<double>(Time::now() - start).count();
-    bytes = MemoryBytes(*set);
+    const auto note = [&](const auto& set) {
+      run = std::chrono::duration<double>(Time::now() - start).count();
+      bytes = MemoryBytes(*set);
+    };
+    regexes ? note(CompileRules(patterns)) : note(CompileWords(patterns));
   }
   std::ranges::sort(seconds);
   return {{"seconds", seconds[seconds.size() / 2]}, {"bytes", bytes}};

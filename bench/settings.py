@@ -12,6 +12,7 @@ class Settings:
     skew_bytes: int = 64 * MIB
     generated_words: int = 1_000_000
     most_words: int = 100_000  # Of each list in the test data.
+    most_regexes: int = 10_000  # Likewise.
     largest_request_bytes: int = 64 * MIB
 
     local_request_bytes: int = 68 * MIB
@@ -36,6 +37,7 @@ QUICK = Settings(
     skew_bytes=256 * KIB,
     generated_words=2000,
     most_words=500,
+    most_regexes=12,
     largest_request_bytes=256 * KIB,
     local_request_bytes=256 * KIB,
     connections=2,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import bulk_cases
 import command_cases
 import kernel_cases
+import regex_cases
 import scheduler_cases
 import small_cases
 from results import Case
@@ -32,9 +33,9 @@ TARGETS = {
         needs_gpu=True,
     ),
     "T3": Target(
-        "Literal search kernel",
-        "Leftmost-longest matches with their positions.",
-        [kernel_cases.literals],
+        "Search kernels",
+        "For literals, leftmost-longest matches with their positions.",
+        [kernel_cases.literals, regex_cases.kernels],
         needs_gpu=True,
     ),
     "T4": Target(
@@ -47,6 +48,17 @@ TARGETS = {
         "Through gRPC",
         "Packed requests of 2 MB on 8 loopback connections.",
         [bulk_cases.grpc],
+    ),
+    "T6": Target(
+        "Personal data in a log",
+        "personal-data.txt on the Apache log, through shared memory with `--backend auto`. "
+        "`replace` puts `X` for each match.",
+        [regex_cases.personal_data],
+    ),
+    "T7": Target(
+        "User agents",
+        "Which rules of uap-browser.txt occur in each user agent, likewise.",
+        [regex_cases.user_agents],
     ),
     "T12": Target(
         "Rate of small calls",
@@ -79,13 +91,13 @@ TARGETS = {
     "T17": Target(
         "The CPU back end",
         "In process, on all cores, into an output area.",
-        [scheduler_cases.cpu_backend],
+        [scheduler_cases.cpu_backend, regex_cases.cpu_backend],
     ),
     "T18": Target(
         "Large inputs and dictionaries",
         "`warpstring search` for words-10k on the text once and ten times over, and the cost of "
-        "compiling literals.",
-        [command_cases.growth, scheduler_cases.compiling],
+        "compiling patterns.",
+        [command_cases.growth, scheduler_cases.compiling, regex_cases.compiling],
     ),
     "clients": Target(
         "64 concurrent clients",
