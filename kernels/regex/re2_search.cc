@@ -54,7 +54,8 @@ bool Re2Search::FindAll(absl::Span<const uint32_t> ids, const RowText& row, OnMa
   int64_t unclocked_bytes = 0;
   int64_t deadline = 0;
   const auto search = [&](uint32_t id, int32_t from) {
-    if ((unclocked_bytes += row.size - from + kBytesPerSearch) > kBytesBetweenClockReads) {
+    unclocked_bytes += row.size - from + kBytesPerSearch;
+    if (unclocked_bytes > kBytesBetweenClockReads) {
       unclocked_bytes = 0;
       const int64_t now = ThreadNanos();
       if (deadline == 0) deadline = now + set_.max_row_steps;

@@ -53,8 +53,9 @@ class SetCompiler {
     if (!judged.ok()) return judged.status();
     int64_t ranges = 0;
     for (const RuneSet& runes : judged->syntax.classes) ranges += std::ssize(runes.ranges());
-    if ((instructions_ += judged->program_size) > kMaxInstructions ||
-        (ranges_ += ranges) > kMaxRanges) {
+    instructions_ += judged->program_size;
+    ranges_ += ranges;
+    if (instructions_ > kMaxInstructions || ranges_ > kMaxRanges) {
       return SetTooLarge(absl::StrCat("the regexes need more than the limit of ", kMaxInstructions,
                                       " RE2 instructions or ", kMaxRanges, " character ranges"));
     }

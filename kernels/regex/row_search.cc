@@ -48,7 +48,8 @@ bool RowSearch::Next() {
 }
 
 bool RowSearch::Spend(int64_t steps) {
-  if ((steps_ += steps) > set_.max_row_steps && !stopped_) {
+  steps_ += steps;
+  if (steps_ > set_.max_row_steps && !stopped_) {
     status_ = TooCostly(absl::StrCat("searching the row takes more than the limit of ",
                                      set_.max_row_steps, " steps"),
                         row());
