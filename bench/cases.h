@@ -58,7 +58,6 @@ class Materials {
  private:
   std::map<std::string, std::string> texts_;
   std::map<std::string, Column> offsets_;
-  std::map<std::string, std::shared_ptr<const RegexSet>> regex_sets_;
   std::map<std::string, std::shared_ptr<const LiteralSet>> sets_;
   std::map<std::string, std::shared_ptr<const RegexSet>> regex_sets_;
 };
