@@ -26,6 +26,7 @@ add_library(warpstring_kernels_host OBJECT
   regex/host_filter.cc
   regex/judge.cc
   regex/nfa_cache.cc
+  regex/obstacles.cc
   regex/re2_search.cc
   regex/regex_search.cc
   regex/regex_set.cc

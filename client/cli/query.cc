@@ -79,6 +79,20 @@ absl::StatusOr<v1::SearchResponse> Query::Search(const Client& client, v1::Searc
   return response;
 }
 
+absl::Status Query::DoubtEmptyMatches(const Client& client) {
+  constexpr std::string_view kTwoBytes = "é";
+  if (!stray_bytes_.Judge("\xFF").as_bytes) return absl::OkStatus();
+  v1::SearchRequest request;
+  request.mutable_input()->add_blobs(std::string(kTwoBytes));
+  const absl::StatusOr<v1::SearchResponse> response =
+      Search(client, request, /*as_bytes=*/true, {});
+  if (!response.ok()) return response.status();
+  for (int i = 0; i < std::min(response->starts_size(), response->ends_size()); ++i) {
+    if (response->starts(i) == 1 && response->ends(i) == 1) stray_bytes_.DoubtEmptyMatches();
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Query::NamePattern(const absl::Status& error) const {
   const std::optional<v1::ErrorDetail> detail = client::GetErrorDetail(error);
   if (!detail.has_value() || detail->has_row()) return error;

@@ -28,6 +28,10 @@ class Query {
                                             bool as_bytes,
                                             const client::CallOptions& options) const;
 
+  // Asks the server whether, on bytes, a regex matches nothing in the middle of a character. Lines
+  // on which a replacement would land there are then in doubt.
+  absl::Status DoubtEmptyMatches(const Client& client);
+
   // Warns of what grep would read in another way.
   void Warn(const Output& output) const;
 

@@ -11,12 +11,26 @@ namespace {
 
 constexpr std::string_view kLowerCase = "abcdefghijklmnopqrstuvwxyz";
 
+bool HasPunctuationAtAnEnd(std::string_view regex) {
+  if (regex.empty()) return false;
+  const auto is_plain = [](char c) {
+    return absl::ascii_ispunct(c) &&
+           std::string_view("\\.[](){}|*+?^$_").find(c) == std::string_view::npos;
+  };
+  const auto is_escaped = [](std::string_view pair) {
+    return pair.size() == 2 && pair[0] == '\\' && absl::ascii_ispunct(pair[1]) && pair[1] != '_';
+  };
+  return is_plain(regex.front()) || is_plain(regex.back()) || is_escaped(regex.substr(0, 2)) ||
+         is_escaped(regex.substr(regex.size() - std::min<size_t>(regex.size(), 2)));
+}
+
 class Scanner {
  public:
   explicit Scanner(std::string_view regex) : rest_(regex) {}
 
   RegexTraits Run() {
     traits_.names_non_ascii = !std::ranges::all_of(rest_, absl::ascii_isascii);
+    traits_.has_punctuation_at_an_end = HasPunctuationAtAnEnd(rest_);
     while (!rest_.empty()) {
       if (Eat("\\Q")) {
         SkipPast("\\E");

@@ -16,6 +16,8 @@ struct RegexTraits {
   bool folds_case = false;
   // It has `\<` or `\>`.
   bool has_grep_word_edge = false;
+  // It plainly starts or ends with punctuation, beside which `\b` wants a letter or digit.
+  bool has_punctuation_at_an_end = false;
 };
 
 // Takes any text. Whether it is a valid regex is for the server to say.

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
 #include "client/cli/query.h"
+#include "client/cli/regex_traits.h"
 #include "client/cli/remote.h"
 #include "client/cli/requests.h"
 #include "client/cli/rewrite_command.h"
@@ -27,21 +28,42 @@ size_t ChunkBytes(const Arguments& arguments) {
   return std::clamp<size_t>(kMostResultBytes / (longest + 1), 1, ReadLimits().chunk_bytes);
 }
 
-absl::Status Refuse(const Routing& routing) {
+absl::Status Refuse(std::string_view doubt, int64_t row) {
   v1::ErrorDetail detail;
-  detail.set_row(routing.doubtful_row);
+  detail.set_row(row);
   return client::DetailedError(
       absl::StatusCode::kFailedPrecondition,
-      std::string(routing.doubt) +
+      std::string(doubt) +
           ", so a match could be left in it; convert the input with iconv, or add --binary to "
           "match every line as bytes",
       detail);
 }
 
+// UTF-16 with no byte order mark is valid UTF-8 if its text is ASCII, and no pattern would match
+// it.
+bool StartsLikeUtf16(std::string_view text) {
+  text = text.substr(0, 16);
+  for (size_t i = 1; i < text.size(); ++i) {
+    if ((text[i] == '\0') == (text[i - 1] == '\0')) return false;
+  }
+  return text.size() >= 4;
+}
+
+void WarnOfWordEdges(const PatternList& patterns, const Output& output) {
+  for (size_t index = 0; index < patterns.texts.size(); ++index) {
+    if (!ScanRegex(patterns.texts[index]).has_punctuation_at_an_end) continue;
+    output.Warn(
+        patterns.Origin(index) +
+        R"(: -w puts \b at both ends, so punctuation there only matches beside a letter or digit)");
+  }
+}
+
 class ReplaceCommand : public RewriteCommand {
  public:
-  ReplaceCommand(const Remote& remote, const Query& query, const v1::Step& step, bool json)
-      : RewriteCommand(json),
+  ReplaceCommand(const Remote& remote, const Query& query, const v1::Step& step,
+                 const Arguments& arguments)
+      : RewriteCommand(arguments.json),
+        binary_(arguments.match.binary),
         remote_(remote),
         query_(query),
         request_(remote.WithSteps(v1::TransformRequest())) {
@@ -50,9 +72,12 @@ class ReplaceCommand : public RewriteCommand {
 
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
+    if (chunk.offset == 0 && !binary_ && StartsLikeUtf16(chunk.bytes)) {
+      return Refuse("the line looks like UTF-16", 0);
+    }
     const absl::StatusOr<Routing> routing = RouteChunk(chunk, stop);
     if (!routing.ok()) return routing.status();
-    if (!routing->doubt.empty()) return Refuse(*routing);
+    if (!routing->doubt.empty()) return Refuse(routing->doubt, routing->doubtful_row);
     if (!routing->groups.empty()) return ProcessGroups(chunk, routing->groups, stop, result);
 
     client::CallOptions options = Remote::On(chunk, stop);
@@ -92,6 +117,7 @@ class ReplaceCommand : public RewriteCommand {
     return absl::OkStatus();
   }
 
+  bool binary_;
   const Remote& remote_;
   const Query& query_;
   v1::TransformRequest request_;
@@ -129,15 +155,18 @@ absl::StatusOr<v1::Step> MakeReplaceStep(const Arguments& arguments, const Patte
 absl::StatusOr<int> RunReplace(const Arguments& arguments, Output& output) {
   const absl::StatusOr<Remote> remote = Remote::Create(arguments);
   if (!remote.ok()) return remote.status();
-  const absl::StatusOr<Query> query = Query::Create(arguments);
+  absl::StatusOr<Query> query = Query::Create(arguments);
   if (!query.ok()) return query.status();
   const absl::StatusOr<v1::Step> step = MakeReplaceStep(arguments, query->list());
   if (!step.ok()) return step.status();
   query->Warn(output);
+  if (arguments.match.whole_word && !arguments.match.fixed_strings)
+    WarnOfWordEdges(query->list(), output);
   // A search's error has the index of a bad pattern, where a step's has that of the step.
   const absl::Status checked = query->Search(remote->client(), {}, /*as_bytes=*/false, {}).status();
   if (!checked.ok()) return checked;
-  ReplaceCommand command(*remote, *query, *step, arguments.json);
+  if (absl::Status status = query->DoubtEmptyMatches(remote->client()); !status.ok()) return status;
+  ReplaceCommand command(*remote, *query, *step, arguments);
   return remote->Stream(arguments.files, command, output, ChunkBytes(arguments));
 }
 

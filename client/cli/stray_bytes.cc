@@ -49,6 +49,11 @@ StrayBytes::StrayBytes(const PatternList& patterns, const MatchFlags& flags) {
   }
 }
 
+void StrayBytes::DoubtEmptyMatches() {
+  counting_doubt_ =
+      "the line mixes UTF-8 with other bytes, and a regex matches the empty text inside characters";
+}
+
 StrayBytes::Verdict StrayBytes::Judge(std::string_view line) const {
   // As bytes, such a pattern would miss the line's valid characters too.
   if (!non_ascii_doubt_.empty()) return {.doubt = non_ascii_doubt_};

@@ -25,6 +25,9 @@ class StrayBytes {
   StrayBytes() = default;
   StrayBytes(const PatternList& patterns, const MatchFlags& flags);
 
+  // For regexes that match the empty text between the bytes of a character.
+  void DoubtEmptyMatches();
+
   // False if all lines can be matched alike, unseen.
   bool Matter() const { return has_wildcard_ || !non_ascii_doubt_.empty(); }
 

@@ -1,60 +1,16 @@
 #include "kernels/regex/graph.h"
 
 #include <algorithm>
-#include <optional>
 #include <ranges>
 #include <utility>
 
 #include "kernels/regex/context.h"
+#include "kernels/regex/obstacles.h"
 
 namespace warpstring {
 namespace {
 
 constexpr int64_t kMaxEffort = 4 << 20;
-
-// What decides whether the order of a loop's paths is beyond doubt.
-struct Shape {
-  bool may_be_empty = false;
-  bool empty_comes_last = true;  // Among its paths, and those of all its parts.
-};
-
-// Where a loop's body prefers to match nothing, RE2's answer depends on how it happened to simplify
-// and lay out the program. Everywhere else it is simply the first path.
-Shape CheckShape(const RegexNode& node, std::string_view& obstacle) {
-  if (node.kind == RegexNode::kAnyByte) obstacle = "it has \\C, which splits characters";
-  Shape shape = {.may_be_empty =
-                     node.kind == RegexNode::kSequence || node.kind == RegexNode::kCondition};
-  for (const RegexNode& child : node.children) {
-    const Shape part = CheckShape(child, obstacle);
-    shape.empty_comes_last &= part.empty_comes_last;
-    if (node.kind == RegexNode::kSequence) {
-      shape.may_be_empty &= part.may_be_empty;
-    } else if (node.kind == RegexNode::kChoice) {
-      shape.empty_comes_last &= !shape.may_be_empty;
-      shape.may_be_empty |= part.may_be_empty;
-    } else {
-      if (node.max == RegexNode::kUnbounded && part.may_be_empty && !part.empty_comes_last) {
-        obstacle = "it repeats without limit something that may prefer to match nothing";
-      }
-      shape.may_be_empty = part.may_be_empty || node.min == 0;
-      shape.empty_comes_last &= node.greedy || node.min == node.max;
-    }
-  }
-  return shape;
-}
-
-// A class that has all of U+0080 and above also takes overlong sequences in RE2, and RE2 merges the
-// classes of `[^é]|é` into one such.
-bool MayMergeIntoLooseClass(const RegexSyntax& syntax) {
-  constexpr RuneRange kWide = {0x80, kMaxRune};
-  if (!syntax.has_choice) return false;
-  std::vector<RuneRange> ranges;
-  for (const RuneSet& runes : syntax.classes) {
-    if (runes.ContainsAll(kWide)) continue;
-    ranges.insert(ranges.end(), runes.ranges().begin(), runes.ranges().end());
-  }
-  return RuneSet(std::move(ranges)).ContainsAll(kWide);
-}
 
 // Writes the regex out as Thompson's automaton, and then follows its empty steps.
 class GraphBuilder {
@@ -185,13 +141,8 @@ class GraphBuilder {
 }  // namespace
 
 RegexGraph BuildGraph(RegexSyntax syntax, int64_t& budget) {
-  RegexGraph graph;
-  if (syntax.too_deep) return {.obstacle = "it is nested too deeply"};
-  CheckShape(syntax.root, graph.obstacle);
+  RegexGraph graph = {.obstacle = FindObstacle(syntax)};
   if (!graph.obstacle.empty()) return graph;
-  if (MayMergeIntoLooseClass(syntax)) {
-    return {.obstacle = "its alternatives may add up to every character above U+007F"};
-  }
   const int64_t allowed = std::min(budget, kMaxEffort);
   GraphBuilder builder(allowed);
   const bool built = builder.Build(syntax.root, graph);

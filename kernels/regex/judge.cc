@@ -2,18 +2,22 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 
 namespace warpstring {
 namespace {
 
-// RE2 keeps hundreds of ranges for each while it parses, before its own limit applies.
+// Before its own limit applies, RE2 keeps hundreds of ranges for each `\p`, and writes counted
+// repeats out.
 constexpr int64_t kMaxProperties = 1000;
+constexpr int64_t kMaxCounts = 200'000;
+constexpr int64_t kBytesPerInstruction = 2 << 10;
+constexpr int64_t kLeastBytes = 128 << 10;
 constexpr size_t kMaxQuotedBytes = 80;
 
 int64_t CountProperties(std::string_view regex) {
@@ -22,6 +26,27 @@ int64_t CountProperties(std::string_view regex) {
     count += absl::ascii_tolower(regex[at + 1]) == 'p' ? 1 : 0;
   }
   return count;
+}
+
+// Of the last number in each `{n}` or `{n,m}`.
+int64_t SumCounts(std::string_view regex) {
+  int64_t sum = 0;
+  for (size_t open = regex.find('{'); open < regex.size(); open = regex.find('{', open + 1)) {
+    const size_t close = regex.find_first_not_of("0123456789,", open + 1);
+    if (close >= regex.size() || regex[close] != '}') continue;
+    int64_t count = 0;
+    for (size_t at = open + 1; at < close; ++at) {
+      if (regex[at] != ',') {
+        count = std::min<int64_t>(count * 10 + (regex[at] - '0'), 1000);
+      } else if (at + 1 < close) {
+        count = 0;
+      }
+    }
+    const bool is_escape =
+        regex.substr(0, open).ends_with("\\x") && !regex.substr(0, open).ends_with("\\\\x");
+    sum += is_escape ? 0 : count;
+  }
+  return sum;
 }
 
 // What other engines have and RE2 lacks, from the fragment at which RE2 stopped.
@@ -68,24 +93,37 @@ absl::Status Explain(const RE2& refused, int64_t id) {
   return InvalidArgument(absl::StrCat("RE2 refuses a regex: ", reason), context("BAD_PATTERN"));
 }
 
-}  // namespace
-
-std::shared_ptr<const RE2> CompileWithRe2(std::string_view source, const RegexOptions& options) {
+std::shared_ptr<const RE2> Compile(std::string_view source, const RegexOptions& options,
+                                   int64_t max_bytes = kRe2Bytes) {
   RE2::Options settings(RE2::Quiet);
-  settings.set_max_mem(kRe2Bytes);
+  settings.set_max_mem(max_bytes);
   settings.set_case_sensitive(!options.ignore_case);
   if (options.binary) settings.set_encoding(RE2::Options::EncodingLatin1);
   return std::make_shared<RE2>(re2::StringPiece(source.data(), source.size()), settings);
 }
 
+absl::Status CheckAtMost(int64_t count, int64_t limit, const char* what, int64_t id) {
+  if (count <= limit) return absl::OkStatus();
+  return LimitExceeded(
+      absl::StrCat("a regex has ", count, what, ", over the limit of ", limit),
+      {.reason = "PATTERN_TOO_LARGE", .field = "patterns", .index = id, .needed = count});
+}
+
+}  // namespace
+
+Re2Program CompileWithRe2(std::string_view source, int64_t program_size,
+                          const RegexOptions& options) {
+  const int64_t bytes = std::clamp(program_size * kBytesPerInstruction, kLeastBytes, kRe2Bytes);
+  std::shared_ptr<const RE2> program = Compile(source, options, bytes);
+  if (program->ok()) return {std::move(program), bytes};
+  return {Compile(source, options), kRe2Bytes};  // It was larger before RE2 had simplified it.
+}
+
 absl::StatusOr<JudgedRegex> JudgeRegex(std::string_view regex, const RegexOptions& options,
                                        int64_t id) {
-  if (const int64_t count = CountProperties(regex); count > kMaxProperties) {
-    return LimitExceeded(
-        absl::StrCat("a regex has ", count, " \\p classes, over the limit of ", kMaxProperties),
-        {.reason = "PATTERN_TOO_LARGE", .field = "patterns", .index = id, .needed = count});
-  }
-  std::shared_ptr<const RE2> program = CompileWithRe2(regex, options);
+  WS_RETURN_IF_ERROR(CheckAtMost(CountProperties(regex), kMaxProperties, " \\p classes", id));
+  WS_RETURN_IF_ERROR(CheckAtMost(SumCounts(regex), kMaxCounts, " as the sum of its {counts}", id));
+  std::shared_ptr<const RE2> program = Compile(regex, options);
   if (!program->ok()) return Explain(*program, id);
   JudgedRegex judged = {.syntax = ParseRegex(regex, options), .source = std::string(regex)};
   if (options.whole_word) {
@@ -96,7 +134,7 @@ absl::StatusOr<JudgedRegex> JudgeRegex(std::string_view regex, const RegexOption
           {.reason = "UNSUPPORTED_PATTERN", .field = "patterns", .index = id});
     }
     judged.source = "\\b(?:" + judged.source + (judged.syntax.open_quote ? "\\E)\\b" : ")\\b");
-    program = CompileWithRe2(judged.source, options);
+    program = Compile(judged.source, options);
     if (!program->ok()) return Explain(*program, id);
   }
   judged.program_size = program->ProgramSize();

@@ -30,7 +30,13 @@ struct JudgedRegex {
 absl::StatusOr<JudgedRegex> JudgeRegex(std::string_view regex, const RegexOptions& options,
                                        int64_t id);
 
-std::shared_ptr<const re2::RE2> CompileWithRe2(std::string_view source,
-                                               const RegexOptions& options);
+struct Re2Program {
+  std::shared_ptr<const re2::RE2> re2;
+  int64_t max_bytes = 0;  // With the states that it may come to remember.
+};
+
+// For a source that JudgeRegex gave. A small program gets less memory than kRe2Bytes.
+Re2Program CompileWithRe2(std::string_view source, int64_t program_size,
+                          const RegexOptions& options);
 
 }  // namespace warpstring

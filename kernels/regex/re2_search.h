@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
@@ -22,15 +21,17 @@ class Re2Search {
   bool Occurs(uint32_t id, const RowText& row);
 
   // The matches of the regexes `ids`, which ascend, as if they were joined by `|`. RE2 starts anew
-  // for each, and may read the rest of the row each time. So this gives up, and returns false, once
-  // it has used a nanosecond of the thread's time for each step that the row is allowed.
-  bool FindAll(absl::Span<const uint32_t> ids, const RowText& row, OnMatch on_match);
+  // for each, and may run its whole program over the rest of the row each time. So each start
+  // first asks spend(steps) for that much, and a refusal ends the search.
+  void FindAll(absl::Span<const uint32_t> ids, const RowText& row,
+               absl::FunctionRef<bool(int64_t)> spend, OnMatch on_match);
 
  private:
   const re2::RE2& Program(uint32_t id);
 
   const RegexSet& set_;
-  absl::flat_hash_map<uint32_t, std::shared_ptr<const re2::RE2>> compiled_;
+  absl::flat_hash_map<uint32_t, Re2Program> compiled_;
+  int64_t compiled_bytes_ = 0;
 };
 
 }  // namespace warpstring

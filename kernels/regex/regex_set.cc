@@ -27,8 +27,8 @@ constexpr size_t kMaxTableWords = 32 << 20;
 constexpr size_t kMaxFilterLiterals = 200'000;
 // Dividing characters into classes takes time in the product of a regex's sets and ranges.
 constexpr int64_t kMaxAlphabetEffort = 64 << 20;
-// Each may grow to kRe2Bytes. Others are compiled by the searches that need them.
-constexpr int kMaxKeptPrograms = 16;
+// At worst RE2 runs every instruction for every byte, and each takes about as long as this.
+constexpr int64_t kStepsPerInstruction = 4;
 // The limits above stop every set that we know of much sooner.
 constexpr std::chrono::seconds kMaxTime(30);
 
@@ -60,8 +60,8 @@ class SetCompiler {
                                       " RE2 instructions or ", kMaxRanges, " character ranges"));
     }
     set_.sources.push_back(std::move(judged->source));
-    program_sizes_.push_back(judged->program_size);
-    std::vector<Clause> clauses = RequiredLiterals(judged->syntax, set_.options.binary);
+    set_.program_sizes.push_back(judged->program_size);
+    std::vector<Clause> clauses = RequiredLiterals(judged->syntax);
     size_t kept = 0;
     while (kept < clauses.size() && clauses[kept].size() <= literals_left_) {
       literals_left_ -= clauses[kept++].size();
@@ -159,11 +159,8 @@ class SetCompiler {
   void AddForRe2(uint32_t id) {
     const std::string_view obstacle = graphs_[id].obstacle;
     set_.cpu_patterns.push_back({id, obstacle.empty() ? kTooLargeForGpu : obstacle});
-    if (std::ssize(set_.cpu_patterns) <= kMaxKeptPrograms) {
-      set_.programs[id] = CompileWithRe2(set_.sources[id], set_.options);
-    }
-    // RE2 takes one step a byte at best, and one for each instruction at worst.
-    const auto cost = static_cast<uint32_t>(1 + program_sizes_[id] / 32);
+    set_.programs[id] = CompileWithRe2(set_.sources[id], set_.program_sizes[id], set_.options);
+    const auto cost = static_cast<uint32_t>(kStepsPerInstruction * set_.program_sizes[id]);
     AddUnit({.engine = Engine::kRe2, .regexes = AppendList(table_, {id}), .cost = cost}, {id}, 0);
   }
 
@@ -223,7 +220,6 @@ class SetCompiler {
   // By id.
   std::vector<RegexGraph> graphs_;
   std::vector<std::vector<Clause>> clauses_;
-  std::vector<int64_t> program_sizes_;
   std::vector<RegexEntry> entries_;
 
   DeviceTable table_ = {0};  // kNoRegexes.
@@ -276,8 +272,8 @@ absl::StatusOr<std::shared_ptr<const RegexSet>> CompileRegexes(
 int64_t MemoryBytes(const RegexSet& set) {
   size_t bytes = sizeof(set) + set.table->size() * sizeof(uint32_t);
   for (size_t id = 0; id < set.sources.size(); ++id) {
-    bytes += sizeof(std::string) + set.sources[id].size() + sizeof(std::shared_ptr<void>);
-    if (set.programs[id] != nullptr) bytes += kRe2Bytes;
+    bytes += sizeof(std::string) + sizeof(int64_t) + sizeof(Re2Program);
+    bytes += set.sources[id].size() + set.programs[id].max_bytes;
   }
   return static_cast<int64_t>(bytes) + (set.literals != nullptr ? MemoryBytes(*set.literals) : 0);
 }

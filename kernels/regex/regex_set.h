@@ -79,9 +79,11 @@ struct RegexSet {
   std::shared_ptr<const LiteralSet> literals;  // Null if no unit has a clause.
   int64_t most_triggers_per_hit = 0;
 
-  std::vector<std::string> sources;
   std::vector<CpuPattern> cpu_patterns;
-  std::vector<std::shared_ptr<const re2::RE2>> programs;  // By id. Null where none is kept.
+  // By id. Only cpu_patterns have a program.
+  std::vector<std::string> sources;
+  std::vector<int64_t> program_sizes;
+  std::vector<Re2Program> programs;
 };
 
 }  // namespace warpstring

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "kernels/regex/obstacles.h"
 #include "kernels/unicode/utf8.h"
 
 namespace warpstring {
@@ -59,7 +60,7 @@ struct Knowledge {
 
 class Analysis {
  public:
-  Analysis(const RegexSyntax& syntax, bool binary) : syntax_(syntax), binary_(binary) {}
+  explicit Analysis(const RegexSyntax& syntax) : syntax_(syntax) {}
 
   Knowledge Of(const RegexNode& node) const {
     switch (node.kind) {
@@ -86,7 +87,7 @@ class Analysis {
     for (const RuneRange range : runes.ranges()) {
       for (uint32_t rune = range.first; rune <= range.last; ++rune) {
         std::string& text = texts.emplace_back();
-        binary_ ? text.push_back(static_cast<char>(rune)) : AppendUtf8(text, rune);
+        syntax_.binary ? text.push_back(static_cast<char>(rune)) : AppendUtf8(text, rune);
         absl::AsciiStrToLower(&text);
       }
     }
@@ -152,14 +153,13 @@ class Analysis {
   }
 
   const RegexSyntax& syntax_;
-  bool binary_;
 };
 
 }  // namespace
 
-std::vector<Clause> RequiredLiterals(const RegexSyntax& syntax, bool binary) {
-  if (syntax.too_deep) return {};
-  std::vector<Clause> clauses = Analysis(syntax, binary).Of(syntax.root).TakeClauses();
+std::vector<Clause> RequiredLiterals(const RegexSyntax& syntax) {
+  if (syntax.too_deep || MergesOddly(syntax)) return {};
+  std::vector<Clause> clauses = Analysis(syntax).Of(syntax.root).TakeClauses();
   // Two bytes hit all over a text, which only pays where there is nothing better.
   while (clauses.size() > 1 && Shortest(clauses.back()) < 3) clauses.pop_back();
   return clauses;

@@ -16,6 +16,6 @@ inline constexpr size_t kMaxRequiredBytes = 16;
 using Clause = std::vector<std::string>;
 
 // Up to kMaxClauses that are worth looking for, the most telling first.
-std::vector<Clause> RequiredLiterals(const RegexSyntax& syntax, bool binary);
+std::vector<Clause> RequiredLiterals(const RegexSyntax& syntax);
 
 }  // namespace warpstring

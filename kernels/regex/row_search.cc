@@ -19,9 +19,14 @@ void GrowTo(std::vector<T>& values, size_t size) {
   if (values.size() < size) values.resize(size);
 }
 
-absl::Status TooCostly(const std::string& what, int32_t row) {
-  return LimitExceeded(absl::StrCat(what, "; send shorter rows, or fewer regexes at a time"),
-                       {.reason = "SEARCH_TOO_COSTLY", .field = "input", .row = row});
+absl::Status TooCostly(int64_t limit, bool by_re2, int32_t row) {
+  return LimitExceeded(
+      absl::StrCat(
+          "searching the row takes more than the limit of ", limit, " steps; ",
+          by_re2 ? "RE2 may read it again for each match, so rewrite the set's cpu_patterns, or "
+                 : "",
+          "send shorter rows or fewer regexes"),
+      {.reason = "SEARCH_TOO_COSTLY", .field = "input", .row = row});
 }
 
 }  // namespace
@@ -50,9 +55,7 @@ bool RowSearch::Next() {
 bool RowSearch::Spend(int64_t steps) {
   steps_ += steps;
   if (steps_ > set_.max_row_steps && !stopped_) {
-    status_ = TooCostly(absl::StrCat("searching the row takes more than the limit of ",
-                                     set_.max_row_steps, " steps"),
-                        row());
+    status_ = TooCostly(set_.max_row_steps, copied_, row());
   }
   stopped_ = !status_.ok() || !piece_.wanted();
   return !stopped_;
@@ -65,11 +68,11 @@ uint32_t* RowSearch::StartState(const Unit& unit) {
 }
 
 bool RowSearch::OccursWithRe2(const Unit& unit) {
-  if (!Spend(unit.cost * (text_.size + int64_t{1}))) return false;
   if (!std::exchange(copied_, true)) {
     own_text_.assign(text_.data, text_.data + text_.size);
     text_.data = reinterpret_cast<const uint8_t*>(own_text_.data());
   }
+  if (!Spend(unit.cost * (text_.size + int64_t{1}))) return false;
   return re2_.Occurs(tables_.words[unit.regexes + 1], text_);
 }
 
@@ -177,15 +180,7 @@ void RowSearch::FindMatches(uint32_t only, OnMatch on_match) {
   if (needs_re2) {
     const absl::Span<const uint32_t> ids =
         only == kAnyRegex ? absl::MakeConstSpan(OccurringRegexes()) : absl::MakeConstSpan(&only, 1);
-    if (!stopped_ && !re2_.FindAll(ids, text_, on_match)) {
-      stopped_ = true;
-      status_ = TooCostly(
-          absl::StrCat(
-              "finding all matches in the row takes RE2 more than the limit of ",
-              set_.max_row_steps / 1'000'000,
-              " ms, as it may read the row again for each; rewrite the set's cpu_patterns"),
-          row());
-    }
+    re2_.FindAll(ids, text_, [this](int64_t steps) { return Spend(steps); }, on_match);
     return;
   }
 

@@ -43,6 +43,7 @@ class Parser {
       : rest_(regex), binary_(options.binary), flags_{.ignore_case = options.ignore_case} {}
 
   RegexSyntax Parse() && {
+    syntax_.binary = binary_;
     syntax_.root = ParseChoice(0);
     return std::move(syntax_);
   }
@@ -283,7 +284,6 @@ class Parser {
       choice.children.push_back(ParseSequence(depth));
     } while (Take("|"));
     if (choice.children.size() == 1) return std::move(choice.children.front());
-    syntax_.has_choice = true;
     return choice;
   }
 

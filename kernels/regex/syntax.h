@@ -26,8 +26,8 @@ struct RegexNode {
 struct RegexSyntax {
   RegexNode root;
   std::vector<RuneSet> classes;
+  bool binary = false;
   bool too_deep = false;    // The tree then means nothing.
-  bool has_choice = false;  // Whether there is a `|`.
   bool non_ascii = false;   // Whether it names a character above U+007F, or a `\p` class.
   bool open_quote = false;  // Whether it ends inside `\Q`.
 };

@@ -158,3 +158,27 @@ def test_output_far_larger_than_the_server_allows(
     assert_same(command.output(*words, stdin=b"ab\n" * 2000), expected)
     message = command.error(*words, stdin=b"a\n" + b"b" * 100, output=b"x" * 1000 + b"\n")
     assert ":2: " in message and "--max-response-bytes" in message
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_mark_is_refused(command: Command, encoding: str) -> None:
+    text = "mail bob@example.com\n".encode(encoding)
+    words = ["replace", r"-e\w+@\w+", "--with=X"]
+    result = command.run(*words, stdin=text)
+    assert (result.returncode, result.stdout) == (2, b"") and b"UTF-16" in result.stderr
+    assert command.output(*words, "--binary", stdin=text) == text
+
+
+def test_an_empty_match_never_lands_inside_a_character(command: Command) -> None:
+    words = ["replace", r"-epw=.*|\d*", "--with=-"]
+    assert (
+        command.output(*words, stdin="é\n".encode() + b"\xff\n") == "-é-\n-".encode() + b"\xff-\n"
+    )
+    assert "inside characters" in command.error(*words, stdin="é".encode() + b"\xff\n")
+
+
+def test_whole_word_beside_punctuation_gets_a_warning(command: Command) -> None:
+    result = command.run("replace", "-w", r"-e\d+", r"-e\+\d+", "--with=X", stdin=b"+15\n")
+    assert (result.returncode, result.stdout) == (0, b"+X\n")
+    assert result.stderr.startswith(b"warpstring: warning: pattern 2: ")
+    assert result.stderr.count(b"\n") == 1

@@ -17,7 +17,7 @@ std::string Pick(Random& random, std::string_view choices) {
 constexpr std::string_view kPlainAtoms = R"(a a a b b c ab abc bca . . [ab] [^a] \w)";
 constexpr std::string_view kOddAtoms =
     R"(A k K s é É ж 世 😀 \x{17f} \xe9 \141 \n \x20 \. _ 1 - { a{,2} a{01} \d \D \s \S \W \pL )"
-    R"(\PL \p{Lu} \p{^Cyrillic} \pN [a-c] [^\n] [^é] [é-я] [^a-c\d] [[:alpha:]] [[:^upper:]k] )"
+    R"(\PL \p{Lu} \p{^Cyrillic} \pN [a-c] [Kk] [Aa] [^\n] [^é] [é-я] [^a-c\d] [[:alpha:]] [[:^upper:]k] )"
     R"([]a] [a-] [^\W] [\pL1] [\x{80}-\x{10ffff}] [^\s\S] \Qa.\E \Q\E (?s:.) \C () (?:))";
 constexpr std::string_view kConditions = R"(^ $ \b \b \B \A \z (?m:^) (?m:$))";
 constexpr std::string_view kOpenings = "( ( (?: (?: (?i: (?U: (?m: (?-i: (?is:";

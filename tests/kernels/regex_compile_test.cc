@@ -45,6 +45,7 @@ TEST(RegexCompileTest, BadRegexIsNamedWithItsCause) {
       {"\\pL+", kInvalid, "UNSUPPORTED_PATTERN", "only ASCII", {.whole_word = true}},
       {"\\pL{1000}", kExhausted, "PATTERN_TOO_LARGE", "RE2 cannot compile"},
       {Repeated("\\pL{0}", 1001), kExhausted, "PATTERN_TOO_LARGE", "\\p classes"},
+      {Repeated("a{0,999}b{999,}", 101), kExhausted, "PATTERN_TOO_LARGE", "201798"},
       {std::string(kMaxRegexBytes + 1, 'a'), kExhausted, "PATTERN_TOO_LARGE", "65536"},
   };
   for (const auto& test : cases) {
@@ -81,6 +82,14 @@ TEST(RegexCompileTest, SaysWhyARegexNeedsRe2) {
   }
 }
 
+TEST(RegexCompileTest, EverydayRegexesDoNotNeedRe2) {
+  const auto set =
+      CompileSet({R"((?i)(password|token)\W+\w+)", "(?i)(^|[^a-z])key[a-z]+", R"((?:^|\PL)\pL+)",
+                  "[Bb]ot[Ss]|crawl", R"((\s*\w*)*;)", Repeated(R"(\x{1000})", 300)})
+          .value();
+  for (const CpuPattern& pattern : CpuPatterns(*set)) ADD_FAILURE() << pattern.id << pattern.reason;
+}
+
 TEST(RegexCompileTest, BlowUpGetsAnNfaAndLittleMemory) {
   const auto set = CompileSet({"^.{30}a", "a.{30}$"}, {}, {.dfa_effort = 2'000'000}).value();
   const RegexTables tables = set->View(set->table->data());
@@ -99,7 +108,7 @@ TEST(RegexCompileTest, FindsRequiredLiterals) {
       {"(foo)?\\d", {}},
       {"foo|\\d", {}}};
   for (const auto& [regex, clauses] : cases) {
-    EXPECT_EQ(RequiredLiterals(ParseRegex(regex, {}), false), clauses) << regex;
+    EXPECT_EQ(RequiredLiterals(ParseRegex(regex, {})), clauses) << regex;
   }
 }
 

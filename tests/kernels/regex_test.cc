@@ -272,6 +272,16 @@ TEST_P(RegexTest, OnlyRowsThatPassTheFilterGoToRe2) {
   }
 }
 
+TEST_P(RegexTest, ClassesThatRe2MergesGiveItsAnswers) {
+  const TestRows rows = {"\u212a \u017f A a\u212a", "\xe0\x80\x80 a\xe0\x80\x80 é"};
+  for (const char* regex : {"[Kk]|x", "x|[Ss]", "a[Kk]|ax", "a(?:[Kk]|bc)|a(?:y|x)", "[Kk]|xy",
+                            "(?:K|k)|x", "K|k|x", "[Kk]|[Kk]", "a|[Aa]", "[^é]|é", "a[^é]|aé",
+                            "x|(?:[^é]|(?:y|é))", "(?i)\\W|k|s", "(?i)(?:k|s)\\W"}) {
+    SCOPED_TRACE(regex);
+    ExpectRe2(CompileSet({regex}).value(), Re2Reference({regex}, {}, rows), rows);
+  }
+}
+
 TEST_P(RegexTest, CostlyRowIsRefusedAlikeAndAlone) {
   const auto set = CompileSet({"a+"}, {}, {.max_row_steps = 1000}).value();
   for (const Report report : kEveryReport) {
@@ -288,7 +298,8 @@ TEST_P(RegexTest, CostlyRowIsRefusedAlikeAndAlone) {
 
 TEST_P(RegexTest, QuadraticSearchByRe2IsRefused) {
   const auto set = CompileSet({"\\C*[^A-Z]|[A-Z]"}, {}, {.max_row_steps = 2'000'000}).value();
-  const RunResult result = RunOnce(SearchFor(set), TestRows{"A", std::string(400'000, 'A')});
+  const RunResult result =
+      RunOnce(SearchFor(set), TestRows{std::string(100, 'A'), std::string(10'000, 'A')});
   EXPECT_THAT(result.status, FailsWith(absl::StatusCode::kResourceExhausted, "SEARCH_TOO_COSTLY"));
   EXPECT_THAT(std::string(result.status.message()), testing::HasSubstr("cpu_patterns"));
   EXPECT_EQ(ContextOf(result.status).row, 1);
