@@ -36,7 +36,7 @@ EVERYTHING = {
     "auth.clientCaSecret": "my-ca",
     "autoscaling.enabled": True,
     "networkPolicy.enabled": True,
-    "patterns.sets": {"words": {"literals": ["a"]}},
+    "patterns.sets": {"words": {"regexes": ["a+"], "labels": ["run"], "ignore_case": True}},
 }
 
 ACCESS = {
@@ -115,6 +115,7 @@ REFUSED = [
     ({"patterns.sets": {"a": {"literal": ["a"]}}}, "'literal' not allowed"),
     ({"patterns.sets": {"a": {"literals": [404]}}}, "/patterns/sets/a/literals/0"),
     ({"patterns.sets": {"a": {"literals": ["a"], "labels": ["b", "c"]}}}, "one label for each"),
+    ({"patterns.sets": {"a": {"regexes": ["a+"], "labels": ["b", "c"]}}}, "one label for each"),
     ({"patterns.sets": {"a/b": {"literals": ["a"]}}}, "a/b"),
     ({"gpu.enabled": False, "server.backend": "cuda"}, "needs gpu.enabled"),
     ({"server.backend": "cpu"}, "leave a GPU idle"),

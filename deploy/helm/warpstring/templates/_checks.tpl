@@ -46,7 +46,7 @@
 {{- $problems = append $problems "set patterns.sets or patterns.configMap, not both" -}}
 {{- end -}}
 {{- range $name, $set := .Values.patterns.sets -}}
-{{- if and $set.labels (ne (len $set.labels) (len (or $set.literals $set.binary_literals list))) -}}
+{{- if and $set.labels (ne (len $set.labels) (len (or $set.literals $set.binary_literals $set.regexes list))) -}}
 {{- $problems = append $problems (printf "patterns.sets.%s needs one label for each pattern, or none" $name) -}}
 {{- end -}}
 {{- end -}}
