@@ -58,7 +58,7 @@ def test_every_target_runs_and_the_page_comes_from_the_results_alone(
     assert ended.returncode == 0, ended.stdout + ended.stderr
     page = (tmp_path / "page.md").read_text(encoding="utf-8")
     assert "stale" not in page and all(f"before {part}\n" in page for part in PARTS)
-    for target in ("T4", "T5", "T12", "T13", "T14", "T16", "T17", "T18"):
+    for target in ("T4", "T5", "T6", "T7", "T12", "T13", "T14", "T16", "T17", "T18"):
         assert f"### {target}: " in page and f"| {target}: " in page
     assert "Hyperscan" in ElementTree.parse(tmp_path / "page.svg").getroot().itertext()
 
@@ -85,7 +85,8 @@ def test_a_wrong_answer_fails_its_case_alone_and_a_rerun_replaces_it(
 def test_a_hanging_program_is_given_up(run: Run, bin_dir: Path, tmp_path: Path) -> None:
     programs = with_stand_in(bin_dir, tmp_path, "scheduler-bench", "exec sleep 600")
     assert run("T18:compiling", "--set", "timeout=0.2", programs=programs).returncode == 1
-    assert list(errors(tmp_path).values()) == ["scheduler-bench took over 0.2 s"] * 2
+    hung = "scheduler-bench took over 0.2 s"
+    assert list(errors(tmp_path).values()) == [hung, hung, "not tried, as earlier cases hung"]
 
 
 def test_a_server_that_refuses_a_flag_is_quoted(run: Run) -> None:
