@@ -56,6 +56,7 @@ add_library(warpstring_kernels_host OBJECT
   unicode/rune_set.cc)
 target_link_libraries(warpstring_kernels_host PUBLIC warpstring_core absl::flat_hash_map re2::re2)
 target_include_directories(warpstring_kernels_host SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+set_source_files_properties(hash/row_hash.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # Its macros.
 
 # xxHash fixes its vector width when it is compiled, so row_hash.cc picks among builds of it.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -2,19 +2,14 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
 #include <map>
 #include <utility>
 
 #include "absl/strings/str_split.h"
+#include "client/cli/variable.h"
 
 namespace warpstring::cli {
 namespace {
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 bool WantsColor(int fd) {
   const std::string terminal = Variable("TERM");

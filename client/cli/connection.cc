@@ -1,19 +1,14 @@
 #include "client/cli/connection.h"
 
-#include <cstdlib>
 #include <optional>
 #include <string>
 
 #include "absl/strings/numbers.h"
 #include "client/cli/numbers.h"
+#include "client/cli/variable.h"
 
 namespace warpstring::cli {
 namespace {
-
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::string FlagOr(const std::optional<std::string>& flag, const char* variable) {
   return flag.value_or(Variable(variable));

@@ -163,7 +163,7 @@ absl::StatusOr<int> RunReplace(const Arguments& arguments, Output& output) {
   if (arguments.match.whole_word && !arguments.match.fixed_strings)
     WarnOfWordEdges(query->list(), output);
   // A search's error has the index of a bad pattern, where a step's has that of the step.
-  const absl::Status checked = query->Search(remote->client(), {}, /*as_bytes=*/false, {}).status();
+  absl::Status checked = query->Search(remote->client(), {}, /*as_bytes=*/false, {}).status();
   if (!checked.ok()) return checked;
   if (absl::Status status = query->DoubtEmptyMatches(remote->client()); !status.ok()) return status;
   ReplaceCommand command(*remote, *query, *step, arguments);

@@ -74,7 +74,8 @@ SlotPool::SlotPool(const ClientOptions& options, const Transport& transport)
 
 bool SlotPool::Prepare(int64_t input_bytes, const CallLimit& limit) {
   if (!obstacle_.ok() || input_bytes < options_.min_input_bytes) return false;
-  if ((input_bytes_ += input_bytes) < options_.attach_after_bytes) return false;
+  const int64_t so_far = input_bytes_ += input_bytes;
+  if (so_far < options_.attach_after_bytes) return false;
   // Otherwise all pieces but the first would use gRPC while that one looks for the socket.
   Take(limit);
   return true;

@@ -1,5 +1,6 @@
 """Runs clang-tidy for scripts/lint, and remembers which translation units were clean.
 
+The build joins the files of a target into a few units, as most of the time goes into their headers.
 A .cu file is read twice: as CUDA, and as C++ through the wrapper that emulates it on the host.
 A unit is skipped if it once passed with the same tool, checks, flags and included files.
 """
@@ -81,23 +82,30 @@ def cuda_flags(nvcc: str, build_dir: Path) -> list[str]:
     ]
 
 
+def sources_of(path: Path, build_dir: Path) -> set[Path]:
+    """The files of ours that a unit stands for: itself, unless CMake wrote it to include others."""
+    if not path.is_relative_to(build_dir):
+        return {path}
+    names = re.findall(r'^#include "(.*\.c[cu])"', path.read_text(), re.MULTILINE)
+    return {source for name in names for source in sources_of(ROOT / name, build_dir)}
+
+
 def find_units(build_dir: Path, sources: set[Path]) -> list[Unit]:
     entries = json.loads((build_dir / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): shlex.split(entry["command"]) for entry in entries}
     common = toolchain_flags(next(cmd[0] for path, cmd in commands.items() if path.suffix == ".cc"))
-    emulated = build_dir / "kernels" / "emulated"
 
     units = []
+    built: set[Path] = set()
     for path, command in commands.items():
-        source = path
-        if path.is_relative_to(emulated):
-            source = ROOT / "kernels" / path.relative_to(emulated).with_suffix("")
-        if source in sources:
+        own = sources_of(path, build_dir)
+        built |= own
+        if own & sources:
             language = cuda_flags(command[0], build_dir) if path.suffix == ".cu" else []
             units.append(Unit(path, [*language, *source_flags(command), *common]))
     # Such as the Hyperscan peer, which the system's compiler builds against the system's headers.
     plain = ["-xc++", "-std=c++20", f"-I{ROOT}", *common, "-idirafter/usr/include"]
-    units += [Unit(path, plain, built=False) for path in sorted(sources - commands.keys())]
+    units += [Unit(path, plain, built=False) for path in sorted(sources - built)]
     return units
 
 

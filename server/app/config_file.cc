@@ -10,7 +10,7 @@
 namespace warpstring {
 namespace {
 
-constexpr int64_t kMaxFileBytes = int64_t{1} << 20;
+constexpr int64_t kMaxConfigBytes = int64_t{1} << 20;
 
 ConfigEntry ToEntry(const toml::key& key, const toml::node& node) {
   using Type = ConfigEntry::Type;
@@ -41,7 +41,7 @@ ConfigEntry ToEntry(const toml::key& key, const toml::node& node) {
 }  // namespace
 
 absl::StatusOr<std::vector<ConfigEntry>> ReadConfigFile(const std::string& path) {
-  const absl::StatusOr<std::string> text = ReadFile(path, kMaxFileBytes);
+  const absl::StatusOr<std::string> text = ReadFile(path, kMaxConfigBytes);
   if (!text.ok()) {
     return absl::InvalidArgumentError(absl::StrCat("--config: ", text.status().message()));
   }

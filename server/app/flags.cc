@@ -21,7 +21,7 @@ namespace {
 
 using Kind = Setting::Kind;
 using Type = ConfigEntry::Type;
-using Values = std::vector<std::string>;
+using Texts = std::vector<std::string>;
 
 std::string VariableFor(const std::string& name) {
   return "WARPSTRING_" + absl::AsciiStrToUpper(absl::StrReplaceAll(name, {{"-", "_"}}));
@@ -95,12 +95,12 @@ class Parser {
  private:
   void AddFlag(const Setting& setting) {
     const std::string flag = "--" + setting.name;
-    const auto keep = [this, &setting](const Values& values) { flags_[setting.name] = values; };
+    const auto keep = [this, &setting](const Texts& values) { flags_[setting.name] = values; };
     CLI::Option* option = nullptr;
     if (setting.kind == Kind::kSwitch) {
       option = app_.add_flag(flag, switches_[setting.name], setting.help);
     } else if (setting.kind == Kind::kList || setting.kind == Kind::kNumberList) {
-      option = app_.add_option_function<Values>(flag, keep, setting.help)->delimiter(',');
+      option = app_.add_option_function<Texts>(flag, keep, setting.help)->delimiter(',');
     } else {
       option = app_.add_option_function<std::string>(
           flag, [keep](const std::string& value) { keep({value}); }, setting.help);
@@ -221,7 +221,7 @@ class Parser {
   const std::vector<Setting> settings_ = ListSettings(options_);
   bool check_health_ = false;
   std::string config_path_;
-  std::map<std::string, Values> flags_;  // From flags and variables, by the setting's name.
+  std::map<std::string, Texts> flags_;  // From flags and variables, by the setting's name.
   std::map<std::string, bool> switches_;
   std::set<std::string> given_;  // The names that any source has set.
 };

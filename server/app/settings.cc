@@ -13,7 +13,7 @@ namespace warpstring {
 namespace {
 
 using Kind = Setting::Kind;
-using Values = std::vector<std::string>;
+using Texts = std::vector<std::string>;
 
 constexpr int64_t kKiB = int64_t{1} << 10;
 constexpr int64_t kMiB = int64_t{1} << 20;
@@ -30,7 +30,7 @@ absl::Status IsNot(const std::string& value, const std::string& wanted) {
 
 Setting Number(const char* name, const char* help, Range range, int64_t initial,
                const std::function<void(int)>& set) {
-  const auto read = [range, set](const Values& values) {
+  const auto read = [range, set](const Texts& values) {
     int value = 0;
     if (!absl::SimpleAtoi(values[0], &value) || value < range.least || value > range.most) {
       return IsNot(values[0],
@@ -54,7 +54,7 @@ Setting Time(const char* name, const char* help, Range range, absl::Duration uni
 
 Setting Size(const char* name, const std::string& help, Range range,
              const std::vector<int64_t*>& targets) {
-  const auto read = [range, targets](const Values& values) {
+  const auto read = [range, targets](const Texts& values) {
     const std::optional<int64_t> bytes = ParseByteSize(values[0]);
     if (!bytes || *bytes < range.least || *bytes > range.most) {
       return IsNot(values[0], absl::StrCat("a size from ", FormatByteSize(range.least), " to ",
@@ -69,7 +69,7 @@ Setting Size(const char* name, const std::string& help, Range range,
 
 // An empty path is refused, as a script's unset variable must not turn authentication off.
 Setting Path(const char* name, const char* help, std::string& target) {
-  const auto read = [&target](const Values& values) {
+  const auto read = [&target](const Texts& values) {
     if (values[0].empty()) return absl::InvalidArgumentError("the path is empty");
     target = values[0];
     return absl::OkStatus();
@@ -78,7 +78,7 @@ Setting Path(const char* name, const char* help, std::string& target) {
 }
 
 Setting Switch(const char* name, const char* help, bool& target) {
-  const auto read = [&target](const Values& values) {
+  const auto read = [&target](const Texts& values) {
     target = values[0] == "true";
     return absl::OkStatus();
   };
@@ -87,8 +87,8 @@ Setting Switch(const char* name, const char* help, bool& target) {
 
 // `choices` are in the order of the enum's values.
 template <typename Enum>
-Setting Choice(const char* name, const char* help, const Values& choices, Enum& target) {
-  const auto read = [choices, &target](const Values& values) {
+Setting Choice(const char* name, const char* help, const Texts& choices, Enum& target) {
+  const auto read = [choices, &target](const Texts& values) {
     for (size_t i = 0; i < choices.size(); ++i) {
       if (values[0] != choices[i]) continue;
       target = static_cast<Enum>(i);
@@ -102,7 +102,7 @@ Setting Choice(const char* name, const char* help, const Values& choices, Enum& 
 }
 
 Setting Addresses(const char* name, const char* help, std::vector<Address>& target) {
-  const auto read = [&target](const Values& values) {
+  const auto read = [&target](const Texts& values) {
     if (values.empty()) return absl::InvalidArgumentError("it needs an address");
     target.clear();
     for (const std::string& value : values) {
@@ -116,7 +116,7 @@ Setting Addresses(const char* name, const char* help, std::vector<Address>& targ
 }
 
 Setting Devices(const char* name, const char* help, std::vector<int>& target) {
-  const auto read = [&target](const Values& values) {
+  const auto read = [&target](const Texts& values) {
     target.clear();
     for (const std::string& value : values) {
       if (!absl::SimpleAtoi(value, &target.emplace_back()) || target.back() < 0) {
@@ -129,7 +129,7 @@ Setting Devices(const char* name, const char* help, std::vector<int>& target) {
 }
 
 Setting HostAndPort(const char* name, const char* help, Address& target) {
-  const auto read = [&target](const Values& values) {
+  const auto read = [&target](const Texts& values) {
     absl::StatusOr<Address> address = Address::Parse(values[0]);
     if (!address.ok()) return address.status();
     if (address->is_unix()) return IsNot(values[0], "HOST:PORT");

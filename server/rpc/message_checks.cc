@@ -19,7 +19,6 @@ namespace {
 using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-using google::protobuf::Reflection;
 using Wire = google::protobuf::internal::WireFormatLite;
 
 // An error from inside element `index` of `field`, as seen from the message that has the field.
@@ -34,7 +33,7 @@ absl::Status Within(const FieldDescriptor& field, int64_t index, const absl::Sta
 }
 
 absl::Status CheckElement(const Message& message, const FieldDescriptor& field, int index) {
-  const Reflection& reflection = *message.GetReflection();
+  const auto& reflection = *message.GetReflection();
   if (field.cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE) {
     return CheckAllKnown(field.is_repeated() ? reflection.GetRepeatedMessage(message, &field, index)
                                              : reflection.GetMessage(message, &field));
@@ -87,7 +86,7 @@ absl::Status CheckStrings(std::string_view bytes, const Descriptor& type) {
 }  // namespace
 
 absl::Status CheckAllKnown(const Message& request) {
-  const Reflection& reflection = *request.GetReflection();
+  const auto& reflection = *request.GetReflection();
   if (const auto& unknown = reflection.GetUnknownFields(request); !unknown.empty()) {
     return UnknownField(unknown.field(0).number(), *request.GetDescriptor());
   }

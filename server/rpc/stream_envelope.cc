@@ -15,7 +15,7 @@
 namespace warpstring {
 namespace {
 
-using Input = google::protobuf::io::CodedInputStream;
+using CodedInput = google::protobuf::io::CodedInputStream;
 using Wire = google::protobuf::internal::WireFormatLite;
 
 const google::protobuf::Descriptor& Type() {
@@ -25,7 +25,7 @@ const google::protobuf::Descriptor& Type() {
 
 absl::Status Malformed() { return ExplainUnparsable({}, Type()); }
 
-absl::Status ReadTimeout(Input& input, Envelope& envelope) {
+absl::Status ReadTimeout(CodedInput& input, Envelope& envelope) {
   uint64_t bits = 0;
   if (!input.ReadVarint64(&bits)) return Malformed();
   const auto micros = static_cast<int64_t>(bits);
@@ -37,7 +37,7 @@ absl::Status ReadTimeout(Input& input, Envelope& envelope) {
   return absl::OkStatus();
 }
 
-absl::Status ReadOperation(int number, Input& input, Envelope& envelope) {
+absl::Status ReadOperation(int number, CodedInput& input, Envelope& envelope) {
   // Protobuf would drop the first of two, which is half obeying.
   if (envelope.operation != 0) {
     return InvalidArgument("a message has more than one operation; send each by itself",
@@ -49,7 +49,7 @@ absl::Status ReadOperation(int number, Input& input, Envelope& envelope) {
   return input.Skip(envelope.size) ? absl::OkStatus() : Malformed();
 }
 
-absl::Status ReadField(uint32_t tag, Input& input, Envelope& envelope) {
+absl::Status ReadField(uint32_t tag, CodedInput& input, Envelope& envelope) {
   const int number = Wire::GetTagFieldNumber(tag);
   const Wire::WireType form = Wire::GetTagWireType(tag);
   if (number == v1::StreamRequest::kTimeoutMicrosFieldNumber && form == Wire::WIRETYPE_VARINT) {
@@ -66,7 +66,7 @@ absl::Status ReadField(uint32_t tag, Input& input, Envelope& envelope) {
 absl::Status ReadFields(grpc::ByteBuffer& bytes, Envelope& envelope) {
   grpc::ProtoBufferReader reader(&bytes);
   if (!reader.status().ok()) return Malformed();
-  Input input(&reader);
+  CodedInput input(&reader);
   while (const uint32_t tag = input.ReadTag()) WS_RETURN_IF_ERROR(ReadField(tag, input, envelope));
   if (!input.ConsumedEntireMessage()) return Malformed();
   if (envelope.operation != 0) return absl::OkStatus();

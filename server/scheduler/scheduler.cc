@@ -240,8 +240,9 @@ class Scheduler::Impl {
       return absl::OkStatus();
     }
     absl::StatusOr<Reservation> memory = Reserve(bytes);
-    if (memory.ok()) job.memory = *std::move(memory);
-    return memory.status();
+    if (!memory.ok()) return memory.status();
+    job.memory = *std::move(memory);
+    return absl::OkStatus();
   }
 
   Batcher MakeBatcher(int64_t max_weight) const {
@@ -402,7 +403,8 @@ class Scheduler::Impl {
     Lock lock(mutex_);
     if (!gpu.healthy.exchange(false)) return;
     int moved = 0;
-    if ((bulk_lanes_ -= BulkLanesOf(gpu)) == 0) {
+    bulk_lanes_ -= BulkLanesOf(gpu);
+    if (bulk_lanes_ == 0) {
       for (Queue* queue : {&bulk_, &express_}) {
         for (const Batcher::Task& task : queue->batcher.TakeAll()) {
           Enqueue(task.ticket->job(), Placement::kCpu, task.piece, clock_.Now());

@@ -24,7 +24,7 @@ FakeServer::Handlers AnswersHash() {
   return {.hash = [](const auto&) { return v1::HashResponse(); }};
 }
 
-std::string Refusal(const ClientOptions& options) {
+std::string WhyRefused(const ClientOptions& options) {
   const absl::Status status = Client::Create(options).status();
   EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
   return std::string(status.message());
@@ -48,10 +48,10 @@ TEST(TokenTest, BadBytesAreRefusedWithoutBeingQuoted) {
        {"\n"s, "\r"s, "\r\n"s, " "s, "\t"s, "\0"s, "\x7F"s, "\xC3\xA9"s, std::string(4096, 'x')}) {
     const std::string token = "hunter2" + middle + "hunter2";
     const auto safe = AllOf(HasSubstr("the token"), Not(HasSubstr("hunter2")));
-    EXPECT_THAT(Refusal({.token = token}), safe);
-    EXPECT_THAT(Refusal({.token_file = scratch.Write("token", token)}), safe);
+    EXPECT_THAT(WhyRefused({.token = token}), safe);
+    EXPECT_THAT(WhyRefused({.token_file = scratch.Write("token", token)}), safe);
   }
-  EXPECT_THAT(Refusal({.token = "hunter2\n"}), HasSubstr("line break"));
+  EXPECT_THAT(WhyRefused({.token = "hunter2\n"}), HasSubstr("line break"));
 }
 
 TEST(TokenTest, AFileMayPadIt) {
@@ -63,12 +63,12 @@ TEST(TokenTest, AFileMayPadIt) {
 
 TEST(TokenTest, RefusesAFileWithoutOne) {
   const Scratch scratch;
-  EXPECT_THAT(Refusal({.token_file = scratch.Write("token", "\n")}), HasSubstr("no token"));
-  EXPECT_THAT(Refusal({.token_file = scratch.Path("")}), HasSubstr("directory"));
-  EXPECT_THAT(Refusal({.token_file = "/dev/zero"}), HasSubstr("over 4 MiB"));
-  EXPECT_THAT(Refusal({.token_file = scratch.Path("hunter2")}),
+  EXPECT_THAT(WhyRefused({.token_file = scratch.Write("token", "\n")}), HasSubstr("no token"));
+  EXPECT_THAT(WhyRefused({.token_file = scratch.Path("")}), HasSubstr("directory"));
+  EXPECT_THAT(WhyRefused({.token_file = "/dev/zero"}), HasSubstr("over 4 MiB"));
+  EXPECT_THAT(WhyRefused({.token_file = scratch.Path("hunter2")}),
               AllOf(HasSubstr("No such file"), Not(HasSubstr("hunter2"))));
-  EXPECT_THAT(Refusal({.token = "a", .token_file = "b"}), HasSubstr("not both"));
+  EXPECT_THAT(WhyRefused({.token = "a", .token_file = "b"}), HasSubstr("not both"));
 }
 
 TEST(TokenTest, ARefusedCallTriesTheFilesNewToken) {

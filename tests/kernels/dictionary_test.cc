@@ -15,17 +15,12 @@ namespace {
 constexpr MatchKind kBothDirections[] = {MatchKind::kLeftmostLongest, MatchKind::kOverlapping};
 constexpr int64_t kOnlyRootDense = 0;
 
-std::shared_ptr<const LiteralSet> Compile(const TestRows& literals, MatchKind kind,
-                                          int64_t dense_bytes = LiteralSet::kDefaultDenseBytes) {
+std::shared_ptr<const LiteralSet> CompileChecked(
+    const TestRows& literals, MatchKind kind,
+    int64_t dense_bytes = LiteralSet::kDefaultDenseBytes) {
   const std::vector<std::string_view> views(literals.begin(), literals.end());
   EXPECT_TRUE(CheckLiterals(views).ok());
   return std::make_shared<LiteralSet>(views, kind, dense_bytes);
-}
-
-std::string EveryByte() {
-  std::string bytes(256, 0);
-  std::iota(bytes.begin(), bytes.end(), 0);
-  return bytes;
 }
 
 class DictionaryTest : public BackendTest {
@@ -59,7 +54,7 @@ TEST_P(DictionaryTest, EveryByteValueAsChildOfSparseState) {
           if (all_classes) literals.push_back(bytes);
           const NaiveSearch naive(literals, rows);
           for (const MatchKind kind : kBothDirections) {
-            ExpectReference(Compile(literals, kind, kOnlyRootDense), kind, rows, naive);
+            ExpectReference(CompileChecked(literals, kind, kOnlyRootDense), kind, rows, naive);
           }
         }
       }
@@ -81,7 +76,7 @@ TEST_P(DictionaryTest, AnyNumberOfDenseStates) {
   for (const MatchKind kind : kBothDirections) {
     for (int64_t dense_bytes = 0;; dense_bytes += kRowBytes) {
       SCOPED_TRACE(dense_bytes);
-      const auto set = Compile(literals, kind, dense_bytes);
+      const auto set = CompileChecked(literals, kind, dense_bytes);
       ExpectReference(set, kind, rows, naive);
       if (set->all_dense()) break;
     }
@@ -97,7 +92,7 @@ TEST_P(DictionaryTest, LiteralsThatDifferOnlyInTheirNumberOfZeroBytes) {
   }
   const NaiveSearch naive(literals, literals);
   for (const MatchKind kind : kBothDirections) {
-    ExpectReference(Compile(literals, kind, kOnlyRootDense), kind, literals, naive);
+    ExpectReference(CompileChecked(literals, kind, kOnlyRootDense), kind, literals, naive);
   }
 }
 
@@ -128,7 +123,8 @@ Million MakeMillion() {
     million.rows.push_back(any().substr(0, 5) + any() + any().substr(1) + random.Text(3) + any());
   }
   million.naive = std::make_unique<NaiveSearch>(literals, million.rows);
-  for (const MatchKind kind : kBothDirections) million.sets.push_back(Compile(literals, kind));
+  for (const MatchKind kind : kBothDirections)
+    million.sets.push_back(CompileChecked(literals, kind));
   return million;
 }
 
@@ -157,7 +153,7 @@ TEST(DictionarySizeTest, LargestSetFitsOneGibibyte) {
     literals[id] += random.Text(kMaxLiteralSetBytes / kMaxLiterals + 1);
   }
   const auto set =
-      Compile(literals, MatchKind::kOverlapping, LiteralSet::kDefaultDenseBytes / kScale);
+      CompileChecked(literals, MatchKind::kOverlapping, LiteralSet::kDefaultDenseBytes / kScale);
   EXPECT_LT(MemoryBytes(*set) * kScale, int64_t{1} << 30);
 }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "kernels/core/error.h"
 #include "kernels/core/result_builder.h"
+#include "kernels/transform/transform.h"
 #include "tests/support/gpu.h"
 
 namespace warpstring {
@@ -220,6 +222,16 @@ Columns RowsAsColumns(const TestRows& rows) {
     AppendValue(columns[1], static_cast<int32_t>(columns[0].size()));
   }
   return columns;
+}
+
+OperationPtr Transform(const std::vector<StepPtr>& steps) {
+  return MakePipeline(steps, MakeRowsOutput());
+}
+
+std::string EveryByte() {
+  std::string bytes(256, 0);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  return bytes;
 }
 
 std::string Random::Text(int64_t size, std::string_view alphabet) {

@@ -92,6 +92,11 @@ Column ColumnOf(const std::vector<T>& values) {
 // What a transform returns for these rows.
 Columns RowsAsColumns(const TestRows& rows);
 
+OperationPtr Transform(const std::vector<StepPtr>& steps);
+
+// The 256 values, ascending.
+std::string EveryByte();
+
 class Random {
  public:
   explicit Random(uint64_t seed) : engine_(seed) {}

@@ -9,10 +9,6 @@
 
 namespace warpstring {
 
-inline constexpr Report kEveryReport[] = {Report::kMatches,     Report::kRows,
-                                          Report::kRowPatterns, Report::kFirstPattern,
-                                          Report::kRowCounts,   Report::kPatternCounts};
-
 // As the server compiles; with an NFA for each regex; and with a DFA for each.
 inline constexpr RegexTuning kEveryTuning[] = {{}, {.dfa_effort = 0}, {.regexes_per_dfa = 1}};
 

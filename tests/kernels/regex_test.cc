@@ -22,7 +22,7 @@ class RegexTest : public BackendTest {
   bool ExpectRe2(const std::shared_ptr<const RegexSet>& set, const Re2Reference& re2,
                  const TestRows& rows) const {
     bool fell_back = false;
-    for (const Report report : kEveryReport) {
+    for (const Report report : kReports) {
       const RunResult result = RunOnce(SearchFor(set, report), rows);
       EXPECT_TRUE(Gives(result, re2.Expected(report))) << "report " << static_cast<int>(report);
       fell_back |= result.fell_back;
@@ -83,7 +83,7 @@ TEST_P(RegexTest, NamedCases) {
     EXPECT_EQ(re2.Expected(Report::kMatches), MatchesAsColumns(test.matches));
     for (const RegexTuning& tuning : kEveryTuning) {
       const auto set = CompileSet(test.regexes, test.options, tuning).value();
-      for (const Report report : kEveryReport) {
+      for (const Report report : kReports) {
         if (ShortTests() && report != Report::kMatches) continue;
         ExpectAlways(SearchFor(set, report), test.rows, re2.Expected(report));
       }
@@ -263,7 +263,7 @@ TEST_P(RegexTest, OnlyRowsThatPassTheFilterGoToRe2) {
   ASSERT_EQ(CpuPatterns(*set).size(), 1);
   EXPECT_EQ(CpuPatterns(*set).front().id, 1);
   const std::vector<TestRows> requests = {{"1 hay", "22"}, {"3", "needleé 4", "needle"}};
-  for (const Report report : kEveryReport) {
+  for (const Report report : kReports) {
     const std::vector<RunResult> results = RunTogether(SearchFor(set, report), requests);
     for (size_t i = 0; i < requests.size(); ++i) {
       EXPECT_TRUE(Gives(results[i], Re2Reference(regexes, {}, requests[i]).Expected(report)));
@@ -284,7 +284,7 @@ TEST_P(RegexTest, ClassesThatRe2MergesGiveItsAnswers) {
 
 TEST_P(RegexTest, CostlyRowIsRefusedAlikeAndAlone) {
   const auto set = CompileSet({"a+"}, {}, {.max_row_steps = 1000}).value();
-  for (const Report report : kEveryReport) {
+  for (const Report report : kReports) {
     const std::vector<RunResult> results = RunTogether(
         SearchFor(set, report),
         {{"a", std::string(2000, 'b'), std::string(2000, 'b')}, {"a"}, {std::string(400, 'a')}});

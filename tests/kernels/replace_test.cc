@@ -137,10 +137,6 @@ StepPtr Replace(const Finder& find, const std::vector<Replacement>& replacements
   return MakeReplace(std::make_shared<ScriptedMatcher>(find, patterns), replacements).value();
 }
 
-OperationPtr Transform(const std::vector<StepPtr>& steps) {
-  return MakePipeline(steps, MakeRowsOutput());
-}
-
 // The rows as RE2 would leave them.
 TestRows GlobalReplace(TestRows rows, const RE2& regex, const std::string& with) {
   for (std::string& row : rows) RE2::GlobalReplace(&row, regex, with);

@@ -21,11 +21,6 @@
 namespace warpstring {
 namespace {
 
-constexpr MatchKind kLongest = MatchKind::kLeftmostLongest;
-constexpr MatchKind kFirst = MatchKind::kLeftmostFirst;
-constexpr MatchKind kOverlapping = MatchKind::kOverlapping;
-constexpr Report kReports[] = {Report::kMatches,      Report::kRows,      Report::kRowPatterns,
-                               Report::kFirstPattern, Report::kRowCounts, Report::kPatternCounts};
 constexpr PositionUnit kUnits[] = {PositionUnit::kBytes, PositionUnit::kCharacters,
                                    PositionUnit::kUtf16};
 
@@ -149,8 +144,8 @@ std::shared_ptr<const LiteralSet> Compile(const TestRows& literals, const Litera
       .value();
 }
 
-OperationPtr Search(std::shared_ptr<const LiteralSet> set, Report report = Report::kMatches,
-                    PositionUnit unit = PositionUnit::kBytes) {
+OperationPtr SearchIn(std::shared_ptr<const LiteralSet> set, Report report = Report::kMatches,
+                      PositionUnit unit = PositionUnit::kBytes) {
   return MakePipeline({}, MakeLiteralSearch(std::move(set), report, unit));
 }
 
@@ -188,7 +183,7 @@ class SearchOptionsTest : public BackendTest {
           if (unit == PositionUnit::kCharacters && in_bytes[kSearchEnds].empty()) continue;
           SCOPED_TRACE(testing::Message() << "report " << static_cast<int>(report) << ", unit "
                                           << static_cast<int>(unit));
-          ExpectOnce(Search(set, report, unit), rows, InUnits(in_bytes, unit, facts));
+          ExpectOnce(SearchIn(set, report, unit), rows, InUnits(in_bytes, unit, facts));
         }
       }
       if (kind == kOverlapping) continue;
@@ -259,7 +254,7 @@ TEST_P(SearchOptionsTest, NamedCases) {
   };
   for (const auto& [name, options, literals, rows, matches, unit] : cases) {
     SCOPED_TRACE(name);
-    ExpectAlways(Search(Compile(literals, options), Report::kMatches, unit), rows,
+    ExpectAlways(SearchIn(Compile(literals, options), Report::kMatches, unit), rows,
                  MatchesAsColumns(matches));
     ExpectReference(literals, options, rows);
   }
@@ -321,14 +316,15 @@ TEST_P(SearchOptionsTest, PiecesKeepTheirOwnPositions) {
   const NaiveSearch naive(Occurrences(literals, options, rows, facts));
   for (const Report report : {Report::kMatches, Report::kFirstPattern}) {
     for (const PositionUnit unit : kUnits) {
-      ExpectAlways(Search(Compile(literals, options), report, unit), rows,
+      ExpectAlways(SearchIn(Compile(literals, options), report, unit), rows,
                    InUnits(naive.Expected(kOverlapping, report), unit, facts));
     }
   }
 }
 
 TEST_P(SearchOptionsTest, APieceOverItsLimitFailsAlone) {
-  const auto search = Search(Compile({"k"}, kFolding), Report::kMatches, PositionUnit::kCharacters);
+  const auto search =
+      SearchIn(Compile({"k"}, kFolding), Report::kMatches, PositionUnit::kCharacters);
   const std::vector<RunResult> results =
       RunTogether(search, {{"ſk"}, {Repeated("\u212a", 100)}, {"éſ\u212a"}}, 200);
   EXPECT_TRUE(Gives(results[0], MatchesAsColumns({{0, 2, 1, 0}})));
@@ -348,12 +344,13 @@ TEST_P(SearchOptionsTest, OneLongRow) {
   const TestRows rows = {Repeated("\u212a😀", kWordCount)};
   const auto set = Compile({"k"}, {kLongest, true, true});
   ExpectOnce(MatchesOf(set), rows, MatchesAsColumns(in_bytes));
-  ExpectOnce(Search(set, Report::kMatches, PositionUnit::kUtf16), rows, MatchesAsColumns(in_utf16));
+  ExpectOnce(SearchIn(set, Report::kMatches, PositionUnit::kUtf16), rows,
+             MatchesAsColumns(in_utf16));
 
   TestRows nested;
   for (int i = 1; i <= 2000; ++i) nested.push_back(Repeated("a ", i));
   for (const MatchKind kind : {kLongest, kOverlapping}) {
-    ExpectOnce(Search(Compile(nested, {kind, false, true})), {Repeated("a ", kWordCount) + "a"},
+    ExpectOnce(SearchIn(Compile(nested, {kind, false, true})), {Repeated("a ", kWordCount) + "a"},
                Columns(5));
   }
 }
@@ -367,7 +364,7 @@ TEST(LiteralOptionsTest, UnicodeFoldingRefusesOtherBytes) {
 
 TEST(LiteralOptionsTest, UnitsDoNotShareBatches) {
   const auto set = Compile({"a"}, {});
-  EXPECT_NE(Search(set)->key(), Search(set, Report::kMatches, PositionUnit::kUtf16)->key());
+  EXPECT_NE(SearchIn(set)->key(), SearchIn(set, Report::kMatches, PositionUnit::kUtf16)->key());
 }
 
 TEST(PositionUnitsTest, TakesEmptyMatchesInAnyOrder) {

@@ -9,6 +9,14 @@
 
 namespace warpstring {
 
+inline constexpr MatchKind kLongest = MatchKind::kLeftmostLongest;
+inline constexpr MatchKind kFirst = MatchKind::kLeftmostFirst;
+inline constexpr MatchKind kOverlapping = MatchKind::kOverlapping;
+inline constexpr MatchKind kKinds[] = {kLongest, kFirst, kOverlapping};
+inline constexpr Report kReports[] = {Report::kMatches,     Report::kRows,
+                                      Report::kRowPatterns, Report::kFirstPattern,
+                                      Report::kRowCounts,   Report::kPatternCounts};
+
 // Ordered as REPORT_MATCHES is.
 struct Match {
   uint32_t row;

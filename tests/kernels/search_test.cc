@@ -17,13 +17,6 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr MatchKind kLongest = MatchKind::kLeftmostLongest;
-constexpr MatchKind kFirst = MatchKind::kLeftmostFirst;
-constexpr MatchKind kOverlapping = MatchKind::kOverlapping;
-constexpr MatchKind kKinds[] = {kLongest, kFirst, kOverlapping};
-constexpr Report kReports[] = {Report::kMatches,      Report::kRows,      Report::kRowPatterns,
-                               Report::kFirstPattern, Report::kRowCounts, Report::kPatternCounts};
-
 std::vector<std::string_view> Views(const TestRows& literals) {
   return {literals.begin(), literals.end()};
 }

@@ -18,16 +18,6 @@ using namespace std::string_literals;
 using TransformTest = BackendTest;
 WS_ON_EVERY_BACKEND(TransformTest);
 
-OperationPtr Transform(const std::vector<StepPtr>& steps) {
-  return MakePipeline(steps, MakeRowsOutput());
-}
-
-std::string EveryByte() {
-  std::string bytes(256, 0);
-  std::iota(bytes.begin(), bytes.end(), 0);
-  return bytes;
-}
-
 template <typename Change>
 TestRows EachByte(TestRows rows, Change change) {
   for (std::string& row : rows) {

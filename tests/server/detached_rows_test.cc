@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kMiB = 1 << 20;
 
-std::shared_ptr<void> NoPin(absl::Span<char> /*memory*/) { return nullptr; }
+std::shared_ptr<void> PinNothing(absl::Span<char> /*memory*/) { return nullptr; }
 
 v1::SearchRequest LargeRequest() {
   v1::SearchRequest request;
@@ -29,7 +29,7 @@ v1::SearchRequest LargeRequest() {
 
 // Whether the rows were detached, in which case protobuf must agree on the whole message.
 bool Detaches(const std::string& wire) {
-  RowBuffers buffers(kMiB, NoPin);
+  RowBuffers buffers(kMiB, PinNothing);
   google::protobuf::io::ArrayInputStream bytes(wire.data(), static_cast<int>(wire.size()), 1000);
   v1::SearchRequest parsed;
   const DetachedRows rows = ParseWithoutRows(bytes, static_cast<int>(wire.size()), buffers, parsed);
@@ -77,7 +77,7 @@ TEST(DetachedRowsTest, NeverTakesWhatProtobufReadsOtherwise) {
 }
 
 TEST(RowBuffersTest, BuffersNeverOverlapAndAllRoomComesBack) {
-  RowBuffers buffers(kMiB, NoPin);
+  RowBuffers buffers(kMiB, PinNothing);
   std::mt19937 random(4);
   std::vector<RowBuffers::Buffer> held(12);
   std::vector<int64_t> sizes(held.size());

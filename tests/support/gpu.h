@@ -9,7 +9,7 @@
 
 namespace warpstring {
 
-// Whether WARPSTRING_SHORT_TESTS asks the tests that take minutes under compute-sanitizer for a
+// Whether WARPSTRING_SHORT_TESTS asks the tests that take minutes under a sanitizer for a
 // sample of their cases.
 inline bool ShortTests() { return std::getenv("WARPSTRING_SHORT_TESTS") != nullptr; }
 

@@ -22,8 +22,8 @@ Window::Window(const Plan& plan, Time origin)
       unsettled_threads_(plan.threads) {}
 
 void Window::NoteReply(Time now) {
-  if (replies_to_open_ > 0 && --replies_to_open_ == 0) {
-    start_ = std::max<Time>(now, origin_ + plan_.warm_up);
+  if (replies_to_open_ > 0) {
+    if (--replies_to_open_ == 0) start_ = std::max<Time>(now, origin_ + plan_.warm_up);
   }
 }
 

@@ -139,8 +139,9 @@ class TrialRunner {
   absl::Status Prepare(size_t count) {
     workload_.reset();  // The server's quota may not hold two regions.
     absl::StatusOr<Workload> workload = Workload::Create(operation_, corpus_, count, plan_, areas_);
-    if (workload.ok()) workload_ = *std::move(workload);
-    return workload.status();
+    if (!workload.ok()) return workload.status();
+    workload_ = *std::move(workload);
+    return absl::OkStatus();
   }
 
   absl::Status Answer(size_t first, size_t end, size_t concurrency) {
