@@ -20,7 +20,7 @@
 namespace warpstring {
 namespace {
 
-constexpr std::chrono::seconds kPatience{60};
+constexpr std::chrono::seconds kStreamPatience{60};
 constexpr int64_t kPlenty = int64_t{1} << 40;
 
 int Fill(StreamWindow& window, int64_t request_bytes) {
@@ -72,7 +72,7 @@ v1::StreamRequest SearchFor(const std::string& literal, const std::string& row) 
 class ClientStream {
  public:
   explicit ClientStream(v1::StringService::Stub& stub) {
-    context_.set_deadline(std::chrono::system_clock::now() + kPatience);
+    context_.set_deadline(std::chrono::system_clock::now() + kStreamPatience);
     stream_ = stub.Stream(&context_);
   }
 
@@ -117,12 +117,15 @@ class StreamTest : public testing::Test {
   ~StreamTest() override { compiler_.Open(); }
 
   std::future<void> Stop() {
-    return std::async(std::launch::async,
-                      [this] { server_->Stop(std::chrono::steady_clock::now() + 2 * kPatience); });
+    return std::async(std::launch::async, [this] {
+      server_->Stop(std::chrono::steady_clock::now() + 2 * kStreamPatience);
+    });
   }
 
   // A drain waits for every message that is still held.
-  void ExpectNothingHeld() { EXPECT_EQ(Stop().wait_for(kPatience), std::future_status::ready); }
+  void ExpectNothingHeld() {
+    EXPECT_EQ(Stop().wait_for(kStreamPatience), std::future_status::ready);
+  }
 
   Valve compiler_;
   std::unique_ptr<Server> server_;
@@ -158,7 +161,7 @@ TEST_F(StreamTest, DrainAnswersWhatWasAcceptedAndEndsIdleStreams) {
   EXPECT_EQ(busy.Receive().search().total(), 1);
   EXPECT_EQ(busy.Receive().search().rows_size(), 20'000);
   EXPECT_EQ(busy.AwaitEnd(), grpc::UNAVAILABLE);
-  EXPECT_EQ(stopped.wait_for(kPatience / 2), std::future_status::ready);
+  EXPECT_EQ(stopped.wait_for(kStreamPatience / 2), std::future_status::ready);
 }
 
 TEST_F(StreamTest, CancelFreesMessagesThatWait) {
