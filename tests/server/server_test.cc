@@ -278,8 +278,8 @@ TEST_F(ServerTest, UnverifiedKernelsNeverReachTheGpu) {
       "patterns { regexes: 'a' }", "patterns { literals: 'A' ignore_case: true }",
       "patterns { literals: 'a' whole_word: true }",
       "patterns { literals: 'a' } position_unit: POSITION_UNIT_UTF16",
-      "patterns { literals: 'b' } "
-      "steps { replace { patterns { literals: 'a' } replacements { text: 'b' } } }"};
+      ("patterns { literals: 'b' } "
+       "steps { replace { patterns { literals: 'a' } replacements { text: 'b' } } }")};
   for (const std::string& request : requests) {
     const PendingSearch search(*stub_, kPatience, "input { texts: 'a' } " + request);
     EXPECT_EQ(search.total(), 1) << request;
