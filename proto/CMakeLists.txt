@@ -24,3 +24,4 @@ add_custom_command(
 add_library(warpstring_proto STATIC ${generated} ${service})
 target_include_directories(warpstring_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(warpstring_proto PUBLIC protobuf::libprotobuf gRPC::grpc++)
+set_target_properties(warpstring_proto PROPERTIES UNITY_BUILD OFF) # Its files share static names.
