@@ -44,6 +44,10 @@ target_include_directories(warpstring_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(warpstring_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
+if(CMAKE_UNITY_BUILD) # g++ takes the joined files for headers.
+  target_compile_options(warpstring_options INTERFACE
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endif()
 if(WARPSTRING_WERROR)
   target_compile_options(warpstring_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()
