@@ -1,8 +1,8 @@
 # warpstring_proto: the generated messages and service stubs.
 
 set(names
-  arithmetic error execution hash patterns rows search server_info steps stream string_service
-  transform)
+  arithmetic distance edit_bits error execution hash min_hash patterns rows search server_info steps
+  stream string_service transform)
 set(protos)
 set(generated)
 foreach(name IN LISTS names)
