@@ -72,6 +72,8 @@ class RowHasher {
       case HashAlgorithm::kMurmur3:
         for (size_t i = 0; i < count; ++i) values[i] = Murmur3(row_at(i), seed_);
         return;
+      default:
+        return;
     }
   }
 
@@ -163,7 +165,9 @@ void RowHashStage::RunCpuOnInput(Piece& piece) const {
   }
 }
 
-absl::StatusOr<StagePtr> MakeRowHash(HashAlgorithm algorithm, uint64_t seed) {
+absl::StatusOr<StagePtr> MakeRowHash(HashAlgorithm algorithm, uint64_t seed, std::string_view key) {
+  if (algorithm > HashAlgorithm::kMurmur3 || !key.empty())
+    return absl::UnimplementedError("algorithm");
   if (algorithm == HashAlgorithm::kMurmur3 && seed > std::numeric_limits<uint32_t>::max()) {
     return InvalidArgument(absl::StrCat("Murmur3 takes a seed of 32 bits, and ", seed, " is wider"),
                            {.reason = "BAD_SEED", .field = "seed"});

@@ -45,7 +45,7 @@ void RowHashStage::RunCuda(DeviceBatch& batch) const {
     case HashAlgorithm::kXxh64:
       HashRowsAsync<HashAlgorithm::kXxh64>(rows, seed_, values, pieces, declined, workspace);
       break;
-    case HashAlgorithm::kMurmur3:
+    default:
       HashRowsAsync<HashAlgorithm::kMurmur3>(rows, seed_, values, pieces, declined, workspace);
       break;
   }

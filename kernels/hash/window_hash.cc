@@ -47,7 +47,8 @@ void WindowHashStage::RunCpu(HostRows rows, Piece& piece) const {
 }
 
 absl::StatusOr<StagePtr> MakePolynomialWindows(int32_t window_bytes, uint64_t base,
-                                               uint64_t modulus) {
+                                               uint64_t modulus,
+                                               const WindowSelection& /*selection*/) {
   if (window_bytes < 1) {
     return InvalidArgument(absl::StrCat("window_bytes must be at least 1, but is ", window_bytes),
                            {.reason = "BAD_WINDOW", .field = "window_bytes"});
