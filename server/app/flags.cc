@@ -161,6 +161,8 @@ class Parser {
                                  "max-pattern-bytes", options_.patterns.max_bytes));
     WS_RETURN_IF_ERROR(FitWithin("max-client-shm-bytes", options_.shm.max_client_bytes,
                                  "max-shm-bytes", options_.shm.max_bytes));
+    WS_RETURN_IF_ERROR(FitWithin("max-bit-buffer-bytes", options_.bits.max_buffer_bytes,
+                                 "max-bit-memory-bytes", options_.bits.max_memory_bytes));
     if (options_.drain_delay >= options_.drain_time) {
       return absl::InvalidArgumentError(
           absl::StrCat("--drain-delay-seconds (", absl::ToInt64Seconds(options_.drain_delay),

@@ -8,6 +8,7 @@
 #include "server/access/access_options.h"
 #include "server/backend/cpu_backend.h"
 #include "server/backend/cuda_backend.h"
+#include "server/bits/bit_quota.h"
 #include "server/log/log.h"
 #include "server/net/address.h"
 #include "server/patterns/pattern_cache.h"
@@ -33,6 +34,7 @@ struct ServerOptions {
   SchedulerOptions scheduler;
   PatternCacheOptions patterns;
   ShmOptions shm;
+  BitOptions bits;
   std::string patterns_dir;  // Empty for none.
   int64_t max_request_bytes = int64_t{128} << 20;
   absl::Duration drain_time = absl::Seconds(25);

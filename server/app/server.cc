@@ -37,7 +37,11 @@ std::map<std::string, int64_t> LimitsByFlag(const ServerOptions& options,
       {"max-shared-request-bytes", options.shm.max_request_bytes},
       {"max-shm-bytes", options.shm.max_bytes},
       {"max-client-shm-bytes", options.shm.client_bytes()},
-      {"max-shm-regions", options.shm.max_regions}};
+      {"max-shm-regions", options.shm.max_regions},
+      {"max-bit-buffer-bytes", options.bits.max_buffer_bytes},
+      {"max-bit-memory-bytes", options.bits.max_memory_bytes},
+      {"max-bit-work-bytes", options.bits.max_work_bytes},
+      {"bit-idle-seconds", absl::ToInt64Seconds(options.bits.idle_time)}};
   if (const auto device = preferred.device()) limits["max-device-bytes"] = device->max_bytes;
   return limits;
 }
@@ -91,11 +95,13 @@ Server::Server(const ServerOptions& options, Backends backends, std::function<vo
       regions_(WithAbsolutePath(options.shm),
                [this](absl::Span<char> bytes) { return scheduler_.Pin(bytes); }),
       patterns_(options.patterns, metrics_),
+      bits_(options.bits),
       service_{.scheduler = scheduler_,
                .patterns = patterns_,
                .regions = regions_,
                .row_buffers = row_buffers_,
                .gate = gate_,
+               .bits = bits_,
                .max_request_bytes = options.max_request_bytes,
                .version = kServerVersion,
                .limits = std::move(limits)} {}
@@ -111,7 +117,9 @@ absl::Status Server::Listen(const ServerOptions& options) {
     return metrics_.Render({.scheduler = scheduler_.stats(),
                             .pattern_cache_bytes = patterns_.bytes(),
                             .shm_regions = shm.regions,
-                            .shm_bytes = shm.bytes});
+                            .shm_bytes = shm.bytes,
+                            .bit_buffers = bits_.buffers,
+                            .bit_memory_bytes = bits_.memory.used()});
   };
   auto http =
       HttpServer::Start(options.metrics_listen, {.metrics = render,

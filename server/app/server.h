@@ -85,6 +85,7 @@ class Server final : private SchedulerObserver {
   std::optional<Poller> pattern_poller_;
   std::unique_ptr<Credentials> credentials_;
   CallGate gate_;
+  BitQuota bits_;
   const ServiceContext service_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<GrpcServer> grpc_;

@@ -212,6 +212,14 @@ std::vector<Setting> ListSettings(ServerOptions& options) {
            {0, kTiB}, {&shm.max_client_bytes}),
       Number("max-shm-regions", "The number of regions; one client may have half", {1, 16'384},
              shm.max_regions),
+      Size("max-bit-buffer-bytes", "The largest buffer of EditBits", {1, 64 * kMiB},
+           {&options.bits.max_buffer_bytes}),
+      Size("max-bit-memory-bytes", "All such buffers", {64 * kKiB, kTiB},
+           {&options.bits.max_memory_bytes}),
+      Size("max-bit-work-bytes", "What the ops of one EditBits message may touch",
+           {16 * kKiB, 16 * kMaxBufferBytes}, {&options.bits.max_work_bytes}),
+      Time("bit-idle-seconds", "How long an EditBits stream may be idle before it is ended",
+           {1, 604'800}, second, options.bits.idle_time),
   };
 }
 

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <optional>
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "kernels/core/operation.h"
@@ -48,6 +50,15 @@ class Backend {
   // yet run.
   virtual absl::Status Run(int lane, const Operation& operation, absl::Span<Piece* const> pieces,
                            StageTimes& times) = 0;
+
+  // Memory for a State, which outlives batches: aligned to 256 bytes, with undefined content. Call
+  // it as Run, whose errors it has. Any thread may drop the result, before the back end ends.
+  virtual absl::StatusOr<std::shared_ptr<char>> AllocateState(int /*lane*/, int64_t bytes) {
+    constexpr std::align_val_t kAlignment{256};
+    auto* memory = static_cast<char*>(operator new(bytes, kAlignment, std::nothrow));
+    if (memory == nullptr) return absl::ResourceExhaustedError("the host is out of memory");
+    return std::shared_ptr<char>(memory, [=](char* data) { operator delete(data, kAlignment); });
+  }
 
   // As Scheduler::Pin, for all devices. Thread-safe.
   virtual std::shared_ptr<void> Pin(absl::Span<char> /*memory*/) { return nullptr; }

@@ -158,6 +158,8 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Gauges& gauges,
   add("pattern_cache_bytes", "Memory held by compiled pattern sets.", gauges.pattern_cache_bytes);
   add("shm_regions", "Regions of shared memory that are mapped.", gauges.shm_regions);
   add("shm_bytes", "Bytes of shared memory that are mapped.", gauges.shm_bytes);
+  add("bit_buffers", "Buffers that EditBits streams hold.", gauges.bit_buffers);
+  add("bit_memory_bytes", "Memory that is set aside for those buffers.", gauges.bit_memory_bytes);
 
   const auto add_device = [&](const SchedulerStats::Gpu& gpu, const Labels& device) {
     add("cuda_streams", "CUDA streams in the pool.", gpu.streams, device);

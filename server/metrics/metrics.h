@@ -32,6 +32,8 @@ struct Gauges {
   int64_t pattern_cache_bytes = 0;
   int64_t shm_regions = 0;
   int64_t shm_bytes = 0;
+  int64_t bit_buffers = 0;
+  int64_t bit_memory_bytes = 0;
 };
 
 // Every series that the server exports. Thread-safe, except for AddMethod.

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "server/bits/bit_quota.h"
 #include "server/patterns/pattern_cache.h"
 #include "server/rpc/call_gate.h"
 #include "server/rpc/row_buffers.h"
@@ -19,6 +20,7 @@ struct ServiceContext {
   const RegionTable& regions;
   RowBuffers& row_buffers;
   CallGate& gate;
+  BitQuota& bits;
   int64_t max_request_bytes = 0;
   // For GetServerInfo.
   std::string version;

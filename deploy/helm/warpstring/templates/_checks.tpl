@@ -88,6 +88,9 @@
   "max-shared-request-bytes" (list "1B" "1GiB")
   "max-shm-bytes" (list "1B" "1TiB")
   "max-client-shm-bytes" (list "0" "1TiB" "max-shm-bytes")
+  "max-bit-buffer-bytes" (list "1B" "64MiB" "max-bit-memory-bytes")
+  "max-bit-memory-bytes" (list "64KiB" "1TiB")
+  "max-bit-work-bytes" (list "16KiB" "16GiB")
 -}}
 {{- range $flag, $bounds := $sizes -}}
 {{- if hasKey $server.flags $flag -}}
