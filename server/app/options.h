@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "kernels/distance/work_limits.h"
 #include "server/access/access_options.h"
 #include "server/backend/cpu_backend.h"
 #include "server/backend/cuda_backend.h"
@@ -34,6 +35,7 @@ struct ServerOptions {
   SchedulerOptions scheduler;
   PatternCacheOptions patterns;
   ShmOptions shm;
+  DistanceLimits distance;
   BitOptions bits;
   std::string patterns_dir;  // Empty for none.
   int64_t max_request_bytes = int64_t{128} << 20;

@@ -46,6 +46,19 @@ Setting Number(const char* name, const char* help, Range range, int& target) {
   return Number(name, help, range, target, [&target](int value) { target = value; });
 }
 
+Setting LargeNumber(const char* name, const char* help, Range range, int64_t& target) {
+  const auto read = [range, &target](const Texts& values) {
+    int64_t value = 0;
+    if (!absl::SimpleAtoi(values[0], &value) || value < range.least || value > range.most) {
+      return IsNot(values[0],
+                   absl::StrCat("a whole number from ", range.least, " to ", range.most));
+    }
+    target = value;
+    return absl::OkStatus();
+  };
+  return {name, Kind::kNumber, "NUMBER", help, absl::StrCat(target), read};
+}
+
 Setting Time(const char* name, const char* help, Range range, absl::Duration unit,
              absl::Duration& target) {
   return Number(name, help, range, target / unit,
@@ -201,6 +214,11 @@ std::vector<Setting> ListSettings(ServerOptions& options) {
            {&limits.max_queue_bytes}),
       Size("max-unsent-bytes", "All results that clients have yet to read", {1, kTiB},
            {&limits.max_unsent_bytes}),
+      LargeNumber("max-distance-cells",
+                  "The work of one EditDistance or Nearest call: its pairs' lengths, multiplied",
+                  {1, DistanceLimits::kMostCells}, options.distance.max_cells),
+      LargeNumber("max-row-distance-cells", "The part of that work that belongs to one row",
+                  {1, DistanceLimits::kMostCells}, options.distance.max_row_cells),
       Size("pattern-cache-bytes", "Compiled pattern sets kept for reuse", {0, kTiB},
            {&options.patterns.max_idle_bytes}),
       Size("max-pattern-bytes", "Compiled pattern sets, kept or in use", {1, kTiB},

@@ -92,11 +92,13 @@ absl::Status Call::Prepare() {
   if (!memory.ok()) return memory.status();
   memory_ = *std::move(memory);
   WS_RETURN_IF_ERROR(Read(codec_->request()));
-  absl::StatusOr<Plan> plan = codec_->Decode(
-      {service_.regions, service_.scheduler, memory_, rows_.data, service_.row_buffers.pinned()});
+  absl::StatusOr<Plan> plan =
+      codec_->Decode({service_.regions, service_.scheduler, memory_, rows_.data,
+                      service_.row_buffers.pinned(), &service_.limits});
   if (!plan.ok()) return plan.status();
   plan_ = *std::move(plan);
   if (plan_.own_data != nullptr) transport_.Grow(std::ssize(*plan_.own_data));
+  if (plan_.prelude_bytes > 0) transport_.Grow(plan_.prelude_bytes);
   return absl::OkStatus();
 }
 
@@ -139,19 +141,39 @@ absl::Status Call::TakeSet(size_t use, absl::StatusOr<PatternSetPtr> set) {
 }
 
 void Call::Submit() {
-  service_.scheduler.Submit(
-      {.operation = MakePipeline(plan_.steps, plan_.last),
-       .input = plan_.input,
-       .method = metrics_.name(),
-       .deadline = start_ + timeout_,
-       .cancel = cancel_.get_token(),
-       .memory = std::move(memory_),
-       .max_result_bytes = allowance_,
-       .output = plan_.output,
-       .input_pinned = plan_.input_pinned,
-       .output_pinned = plan_.output_pinned,
-       .cpu_reason = NeedsUnverifiedKernel(plan_, sets_) ? "unverified_kernel" : nullptr},
-      [this](Answer answer) { OnAnswer(std::move(answer)); });
+  Job job = {.operation = MakePipeline(plan_.steps, plan_.last),
+             .input = plan_.input,
+             .method = metrics_.name(),
+             .deadline = start_ + timeout_,
+             .cancel = cancel_.get_token(),
+             .max_result_bytes = allowance_,
+             .output = plan_.output,
+             .input_pinned = plan_.input_pinned,
+             .output_pinned = plan_.output_pinned,
+             .cpu_reason = NeedsUnverifiedKernel(plan_, sets_) ? "unverified_kernel" : nullptr};
+  if (plan_.prelude != nullptr && !plan_.prelude->done()) {
+    SubmitPrelude(std::move(job));
+    return;
+  }
+  if (plan_.prelude != nullptr) plan_.prelude->Direct(job);
+  job.memory = std::move(memory_);
+  service_.scheduler.Submit(std::move(job), [this](Answer answer) { OnAnswer(std::move(answer)); });
+}
+
+// Its result is not the client's, and its rows do not count in the method's metrics.
+void Call::SubmitPrelude(Job job) {
+  job.method = {};
+  job.max_result_bytes.reset();
+  job.output.reset();
+  job.output_pinned = false;
+  plan_.prelude->Direct(job);
+  service_.scheduler.Submit(std::move(job), [this](Answer answer) {
+    if (absl::Status status = plan_.prelude->Take(std::move(answer)); status.ok()) {
+      Submit();
+    } else {
+      Finish(std::move(status));
+    }
+  });
 }
 
 void Call::OnAnswer(Answer answer) {

@@ -88,6 +88,7 @@ class Call {
   void CompileNextSet();
   absl::Status TakeSet(size_t use, absl::StatusOr<PatternSetPtr> set);
   void Submit();
+  void SubmitPrelude(Job job);
   void OnAnswer(Answer answer);
   void Finish(absl::Status status);
 

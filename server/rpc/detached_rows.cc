@@ -46,6 +46,8 @@ DetachedRows ParseWithoutRows(google::protobuf::io::ZeroCopyInputStream& bytes, 
                               RowBuffers& buffers, Message& request) {
   const auto* input = request.GetDescriptor()->FindFieldByName("input");
   if (input == nullptr || input->message_type() != v1::Rows::descriptor()) return {};
+  // Other fields are copied twice here, which would cost more than it saves.
+  if (request.GetDescriptor()->FindFieldByName("candidates") != nullptr) return {};
   Reader in(&bytes);
   std::ignore = in.PushLimit(size);
   DetachedRows rows;

@@ -20,7 +20,8 @@ int64_t PieceWeight(const Job& job, int64_t piece_bytes) {
 
 std::vector<Piece> CutUp(const Job& job, const ActiveJob::Sizes& sizes, ReplyQuota& quota,
                          StepQuota& step_quota, const std::atomic<bool>& abandoned) {
-  const std::vector<Input> parts = job.input.Cut(PieceWeight(job, sizes.piece_bytes));
+  const std::vector<Input> parts = job.cut ? job.cut(sizes.side, sizes.piece_bytes)
+                                           : job.input.Cut(PieceWeight(job, sizes.piece_bytes));
   std::vector<Piece> pieces;
   pieces.reserve(parts.size());
   for (const Input& part : parts) {

@@ -24,6 +24,7 @@ class ActiveJob {
     int64_t piece_bytes;  // About what a piece should weigh as it runs.
     int64_t max_step_bytes;
     int64_t max_reply_bytes;  // For what does not go to the job's output.
+    Placement side = Placement::kCpu;
   };
 
   // About what the job's pieces take, without their rows and results.

@@ -16,6 +16,8 @@
 
 namespace warpstring {
 
+enum class Placement : uint8_t { kCpu, kCuda, kMixed };
+
 // One request's work.
 struct Job {
   std::shared_ptr<const Operation> operation;
@@ -34,9 +36,14 @@ struct Job {
   // Set, to a label for the metrics, to keep the job from the GPUs. Where one would have been open
   // to it, its pieces count as fallbacks.
   const char* cpu_reason = nullptr;
+  bool cpu_only = false;  // The same for work that no GPU could do, which is no fallback.
+  // For work that is far from proportional to bytes: divides the input into pieces for a side,
+  // given what a piece of ordinary work would weigh there.
+  std::function<std::vector<Input>(Placement, int64_t)> cut;
+  // What the router files the job's time under, if the operation's key is unlikely to come again.
+  // It lives as long as the input.
+  std::string_view kind;
 };
-
-enum class Placement : uint8_t { kCpu, kCuda, kMixed };
 
 struct Execution {
   Placement placement = Placement::kCpu;

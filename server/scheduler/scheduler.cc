@@ -266,7 +266,8 @@ class Scheduler::Impl {
   std::pair<std::unique_ptr<ActiveJob>, Placement> Plan(Job request, Done done, absl::Time now) {
     const int64_t weight = request.input.weight() * request.operation->expansion();
     const char* const cpu_reason = bulk_lanes_ > 0 ? request.cpu_reason : nullptr;
-    const int gpu_lanes = request.cpu_reason != nullptr ? 0 : bulk_lanes_.load();
+    const int gpu_lanes =
+        request.cpu_reason != nullptr || request.cpu_only ? 0 : bulk_lanes_.load();
     const bool small = has_express_ && weight <= std::min(kSmallJobWeight, gpu_batch_bytes_ / 16);
     // A job of a few batches is cut smaller, so that its copies and kernels still overlap.
     const int64_t piece_bytes[] = {
@@ -281,7 +282,7 @@ class Scheduler::Impl {
     std::optional<Router::Choice> choice;
     if (options_.route_by_cost && gpu_lanes > 0) {
       choice = router_.Choose(
-          {.key = request.operation->key(),
+          {.key = request.kind.empty() ? std::string_view(request.operation->key()) : request.kind,
            .weight = request.input.weight(),
            .variant = (request.input_pinned ? 1 : 0) + (request.output_pinned ? 2 : 0),
            .demands = {demand(Placement::kCpu, cpu_.backend->lanes()),
@@ -295,7 +296,7 @@ class Scheduler::Impl {
         std::min<int64_t>(in_reply + OutputBytes(request), std::numeric_limits<int32_t>::max()),
         reply_budget_);
     const ActiveJob::Sizes sizes = {piece_bytes[static_cast<int>(side)], MaxStepBytes(request),
-                                    in_reply};
+                                    in_reply, side};
     auto job = std::make_unique<ActiveJob>(std::move(request), std::move(done), std::move(quota),
                                            sizes, now);
     job->set_small(small);

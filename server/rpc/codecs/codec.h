@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +14,7 @@
 #include "kernels/core/input.h"
 #include "kernels/pipeline/pipeline.h"
 #include "server/patterns/pattern_set.h"
+#include "server/rpc/codecs/prelude.h"
 #include "server/scheduler/job.h"
 
 namespace warpstring {
@@ -27,6 +29,7 @@ struct DecodeContext {
   Reservation& memory;  // The request's room in the queue, which grows by what is copied.
   std::string_view detached_data;  // Unless it is empty, it stands for input.packed.data.
   bool detached_pinned = false;
+  const std::map<std::string, int64_t>* limits = nullptr;  // By flag. Null means the defaults.
 };
 
 struct Plan;
@@ -52,6 +55,8 @@ struct Plan {
   std::optional<absl::Span<char>> output;
   bool input_pinned = false;
   bool output_pinned = false;
+  std::unique_ptr<Prelude> prelude;  // Null if the job is just what the fields above describe.
+  int64_t prelude_bytes = 0;         // What that copies out of shared memory.
 };
 
 // Holds one call's messages, and translates between them and the scheduler's terms.

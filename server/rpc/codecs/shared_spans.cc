@@ -28,6 +28,8 @@ absl::Status CheckSize(int64_t bytes, int64_t limit) {
       {.reason = "REQUEST_TOO_LARGE", .field = "input.packed", .needed = bytes});
 }
 
+}  // namespace
+
 // Asks for the sum, so that a request which could never fit is not told to retry.
 absl::Status AdmitMore(int64_t bytes, const DecodeContext& context) {
   const int64_t total = context.memory.bytes() + bytes;
@@ -37,8 +39,6 @@ absl::Status AdmitMore(int64_t bytes, const DecodeContext& context) {
   context.memory = *std::move(memory);
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::Status SharedSpans::Decode(const v1::Rows& input, const v1::SharedSpan* output,
                                  const DecodeContext& context, Plan& plan) {

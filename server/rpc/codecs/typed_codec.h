@@ -32,7 +32,7 @@ class TypedCodec : public Codec {
   const google::protobuf::Message& response() const final { return response_; }
   void ForgetResponse() final { response_.Clear(); }
 
-  absl::StatusOr<Plan> Decode(const DecodeContext& context) final {
+  absl::StatusOr<Plan> Decode(const DecodeContext& context) override {
     absl::StatusOr<Plan> plan = DecodeRequest(request_);
     if constexpr (requires(const Request& request) { request.input(); }) {
       if (!plan.ok()) return plan;
