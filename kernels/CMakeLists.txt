@@ -49,8 +49,12 @@ add_library(warpstring_kernels_host OBJECT
   search/small_batch.cc
   search/trie.cc
   search/whole_word.cc
+  text/rearrange.cc
+  text/spacing.cc
+  transform/base64.cc
   transform/byte_map.cc
   transform/hex.cc
+  transform/percent.cc
   transform/rows_output.cc
   unicode/re2_tables.cc
   unicode/rune_set.cc)
@@ -73,6 +77,7 @@ set(device_sources
   hash/window_hash.cu
   pipeline/claim_rows.cu
   pipeline/device_batch.cu
+  pipeline/keep_ranges.cu
   pipeline/row_index.cu
   pipeline/splice.cu
   pipeline/split_lines.cu
@@ -89,8 +94,12 @@ set(device_sources
   search/device_tally.cu
   search/literal_matcher.cu
   search/position_units.cu
+  text/rearrange.cu
+  text/spacing.cu
+  transform/base64.cu
   transform/byte_map.cu
-  transform/hex.cu)
+  transform/hex.cu
+  transform/percent.cu)
 
 # The same sources as plain C++, with kernels as loops: see device/portable.h. Tests run them on an
 # emulated device, and a build without CUDA links them in place of stubs.

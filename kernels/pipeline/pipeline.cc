@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "kernels/pipeline/device_batch.h"
+#include "kernels/pipeline/fusable_step.h"
 #include "kernels/pipeline/splice.h"
 #include "kernels/pipeline/stage.h"
 #include "kernels/pipeline/step.h"
@@ -39,7 +40,7 @@ void ClaimBound(const Step& step, DeviceBatch& batch) {
 class Pipeline final : public Operation {
  public:
   Pipeline(std::vector<StepPtr> steps, StagePtr last)
-      : steps_(std::move(steps)), last_(std::move(last)) {
+      : steps_(std::move(steps)), passes_(FuseSteps(steps_)), last_(std::move(last)) {
     int64_t widest = last_->expansion();
     for (const StepPtr& step : steps_) {
       const std::string key = step->Key();
@@ -76,7 +77,8 @@ class Pipeline final : public Operation {
     // however the request was cut.
     absl::Status bad_row;
     for (int index = 0; index < std::ssize(steps_) && piece.live(); ++index) {
-      const Step& step = *steps_[index];
+      if (passes_[index] == nullptr) continue;
+      const Step& step = *passes_[index];
       // CheckGrowth has passed, but it cannot see past a step that counts, and shared lines may
       // have changed since.
       const int64_t most = step.MaxOutputBytes(rows.bytes());
@@ -95,13 +97,14 @@ class Pipeline final : public Operation {
     if (steps_.empty() && last_->RunCudaOnInput(pieces, workspace)) return;
     DeviceBatch batch(pieces, workspace);
     for (int index = 0; index < std::ssize(steps_) && workspace.ok(); ++index) {
+      if (passes_[index] == nullptr) continue;
       batch.set_step(index);
       if (index > bounded_steps_) ClaimBound(*steps_[index], batch);
       if (steps_[index]->MaxOutputBytes(batch.rows().bytes) > kMaxBufferBytes) {
         workspace.Update(absl::ResourceExhaustedError("the batch grows past one buffer"));
         return;
       }
-      if (workspace.ok()) steps_[index]->RunCuda(batch);
+      if (workspace.ok()) passes_[index]->RunCuda(batch);
     }
     for (const DeviceBatch::Fault& fault : batch.ReadFaults()) {
       // A piece that was refused room has had empty rows since, whose faults mean nothing.
@@ -135,6 +138,7 @@ class Pipeline final : public Operation {
   }
 
   std::vector<StepPtr> steps_;
+  std::vector<StepPtr> passes_;  // What runs for each, after fusing.
   StagePtr last_;
   std::string key_;
   int64_t expansion_ = 1;
@@ -142,6 +146,17 @@ class Pipeline final : public Operation {
 };
 
 }  // namespace
+
+std::vector<StepPtr> FuseSteps(std::vector<StepPtr> steps) {
+  for (size_t next = 1; next < steps.size(); ++next) {
+    const auto* step = dynamic_cast<const FusableStep*>(steps[next - 1].get());
+    if (StepPtr fused = step != nullptr ? step->FusedWith(*steps[next]) : nullptr) {
+      steps[next - 1] = nullptr;
+      steps[next] = std::move(fused);
+    }
+  }
+  return steps;
+}
 
 std::shared_ptr<const Operation> MakePipeline(const std::vector<StepPtr>& steps, StagePtr last) {
   return std::make_shared<Pipeline>(steps, std::move(last));

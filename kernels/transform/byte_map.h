@@ -1,15 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <vector>
 
 #include "kernels/device/portable.h"
-#include "kernels/pipeline/step.h"
+#include "kernels/pipeline/fusable_step.h"
 
 namespace warpstring {
 
-// Replaces each byte by a function of that byte alone, so it need not know where rows end.
-class ByteMapStep final : public Step {
+// Replaces each byte by a function of that byte alone, and may reverse each row's bytes too. Any
+// two such steps make one.
+class ByteMapStep final : public FusableStep {
  public:
   // Adds `delta` to the bytes from `first` to `last`. A CPU does that many bytes at a time.
   struct RangeAdd {
@@ -23,16 +24,20 @@ class ByteMapStep final : public Step {
     }
   };
 
-  explicit ByteMapStep(const ByteTable& table) : table_(table) {}
+  ByteMapStep(const ByteTable& table, bool reverses) : table_(table), reverses_(reverses) {}
   explicit ByteMapStep(RangeAdd range);
 
   std::string Key() const override;
+  StepPtr FusedWith(const Step& next) const override;
   absl::Status RunCpu(HostRows& rows, const StepRun& run) const override;
   void RunCuda(DeviceBatch& batch) const override;
 
  private:
+  void Map(const uint8_t* in, int32_t bytes, uint8_t* out) const;
+
   ByteTable table_ = {};
-  std::optional<RangeAdd> range_;
+  bool reverses_ = false;
+  std::vector<RangeAdd> ranges_;  // If there are any, they do in turn what the table does.
 };
 
 }  // namespace warpstring

@@ -1,10 +1,9 @@
 #include "kernels/transform/hex.h"
 
-#include <algorithm>
 #include <memory>
 #include <utility>
 
-#include "kernels/core/error.h"
+#include "kernels/transform/decode_rows.h"
 #include "kernels/transform/transform.h"
 
 namespace warpstring {
@@ -36,35 +35,20 @@ absl::Status HexEncodeStep::RunCpu(HostRows& rows, const StepRun& /*run*/) const
 }
 
 absl::Status HexDecodeStep::RunCpu(HostRows& rows, const StepRun& /*run*/) const {
-  Column decoded;
-  auto* const first = ResizeColumn<uint8_t>(decoded, MaxOutputBytes(rows.bytes()));
-  uint8_t* out = first;
-  const absl::Span<int32_t> offsets = rows.mutable_offsets();
-  std::optional<RowFault> fault;
-  for (int32_t row = 0; row < rows.count() && !fault; ++row) {
-    const absl::Span<const uint8_t> in = rows.Row(row);
-    offsets[row] = static_cast<int32_t>(out - first);
-    if (const auto cause = FindFault(in); !cause) {
-      for (size_t i = 0; i < in.size() / 2; ++i) out[i] = HexValue(in[2 * i], in[2 * i + 1]);
-      out += in.size() / 2;
-    } else if (keep_invalid_) {
-      out = std::ranges::copy(in, out).out;
-    } else {
-      fault = {row, *cause};
-    }
-  }
-  if (fault) rows.KeepFirst(fault->row);
-  rows.mutable_offsets().back() = static_cast<int32_t>(out - first);
-  rows.SetData(std::move(decoded));
-  return StatusOf(fault);
+  const auto decode = [](absl::Span<const uint8_t> row, uint8_t*& end) {
+    const std::optional<uint8_t> cause = FindFault(row);
+    if (cause) return cause;
+    uint8_t* const out = end;
+    for (size_t i = 0; i < row.size() / 2; ++i) out[i] = HexValue(row[2 * i], row[2 * i + 1]);
+    end += row.size() / 2;
+    return cause;
+  };
+  return StatusOf(DecodeEachRow(rows, keep_invalid_, decode));
 }
 
 absl::Status HexDecodeStep::Explain(uint8_t cause) const {
-  return InvalidArgument(
-      std::string(cause == kBadDigit ? "decode: the row holds a byte that is no hexadecimal digit"
-                                     : "decode: the row has an odd number of hexadecimal digits") +
-          " (the step can be told to keep invalid rows)",
-      {.reason = "BAD_ENCODING"});
+  return BadEncoding(cause == kBadDigit ? "the row holds a byte that is no hexadecimal digit"
+                                        : "the row has an odd number of hexadecimal digits");
 }
 
 StepPtr MakeHexEncode() { return std::make_shared<HexEncodeStep>(); }

@@ -3,6 +3,8 @@
 #include "kernels/regex/regex.h"
 #include "kernels/replace/replace.h"
 #include "kernels/search/search.h"
+#include "kernels/text/text_steps.h"
+#include "kernels/transform/encodings.h"
 #include "kernels/transform/transform.h"
 #include "server/backend/cpu_backend.h"
 #include "tests/kernels/harness.h"
@@ -78,6 +80,23 @@ TEST(OutOfMemoryTest, AnyAllocationOfAReplaceMayFail) {
     const RunResult result =
         RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
     ASSERT_TRUE(Gives(result, RowsAsColumns({"2a2a7862626262", "", "2a2a"}))) << allowed;
+    fell_back = result.fell_back;
+  }
+  EXPECT_GT(allowed, 20);
+}
+
+TEST(OutOfMemoryTest, AnyAllocationOfTheTextStepsAndEncodingsMayFail) {
+  const auto operation =
+      Transform({MakeTrim(), MakeCollapseWhitespace(), MakeSlice(1, -1), MakeReverse(),
+                 MakeBase64Encode(Base64Alphabet::kUrl), MakeReverseComplement(),
+                 MakePercentEncode(), MakePercentDecode(false), MakeReverseComplement(),
+                 MakeBase64Decode(Base64Alphabet::kUrl, false)});
+  const std::vector<Input> requests(2, Input::FromLines(" (a\u00a0 b) \n\n-c-"));
+  int allowed = 0;
+  for (bool fell_back = true; fell_back; ++allowed) {
+    const RunResult result =
+        RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
+    ASSERT_TRUE(Gives(result, RowsAsColumns({"b a", "", "c"}))) << allowed;
     fell_back = result.fell_back;
   }
   EXPECT_GT(allowed, 20);
