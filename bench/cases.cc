@@ -8,6 +8,8 @@
 #include "kernels/bits/bits.h"
 #include "kernels/hash/hash.h"
 #include "kernels/replace/replace.h"
+#include "kernels/text/text_steps.h"
+#include "kernels/transform/encodings.h"
 #include "kernels/transform/transform.h"
 
 namespace warpstring::bench {
@@ -21,6 +23,15 @@ StepPtr MakeStep(const std::string& name) {
   if (name == "upper") return MakeAsciiUpper();
   if (name == "encode") return MakeHexEncode();
   if (name == "decode") return MakeHexDecode(/*keep_invalid=*/false);
+  if (name == "encode base64") return MakeBase64Encode(Base64Alphabet::kStandard);
+  if (name == "decode base64") return MakeBase64Decode(Base64Alphabet::kStandard, false);
+  if (name == "encode percent") return MakePercentEncode();
+  if (name == "decode percent") return MakePercentDecode(/*keep_invalid=*/false);
+  if (name == "trim") return MakeTrim();
+  if (name == "collapse_whitespace") return MakeCollapseWhitespace();
+  if (name == "slice") return MakeSlice(1, -1);
+  if (name == "reverse") return MakeReverse();
+  if (name == "reverse_complement") return MakeReverseComplement();
   if (name == "shift_bits") return MakeShiftBits(13);
   if (name == "rotate_bits") return MakeRotateBits(13);
   // The shortest line has one byte, and a move costs the same whatever its count.

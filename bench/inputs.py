@@ -1,8 +1,10 @@
 """The texts and word lists: seeded, and made once in a folder."""
 
+import base64
 import contextlib
 import json
 import random
+import urllib.parse
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -142,6 +144,27 @@ class Inputs:
 
     def hex_digits(self) -> Path:
         return self._file("hex", lambda: self._head(self.settings.skew_bytes // 2).hex().encode())
+
+    def base64_digits(self) -> Path:
+        size = self.settings.skew_bytes
+        return self._file("base64", lambda: base64.b64encode(self._head(size // 4 * 3)))
+
+    def percent_escapes(self) -> Path:
+        """No escape lies across a multiple of 8 bytes, so that every layout has valid rows."""
+
+        def make() -> bytes:
+            size = self.settings.skew_bytes
+            start = self._head(min(size, 1 << 20))
+            text = bytearray(urllib.parse.quote(start, safe="").encode()[: len(start)])
+            for cut in (6, 7):
+                text[cut::8] = text[cut::8].replace(b"%", b"_")
+            return bytes(text * (size // len(text)))
+
+        return self._file("percent", make)
+
+    def only_spaces(self, spaces: str) -> Path:
+        size, unit = self.settings.skew_bytes, spaces.encode()
+        return self._file(f"only-{unit.hex()}", lambda: (unit * (size // len(unit))).ljust(size))
 
     def only_a(self, size: int) -> Path:
         return self._file(f"only-a-{size}", lambda: b"a" * size)

@@ -9,6 +9,7 @@ import kernel_cases
 import regex_cases
 import scheduler_cases
 import small_cases
+import text_cases
 from results import Case
 from rig import Rig
 
@@ -29,7 +30,7 @@ TARGETS = {
         "Transform and hash kernels",
         "Input bytes a second, with the rows on the device. Lines are timed once they have been "
         "found; the last column adds that step. `encode` writes two bytes for each that it reads.",
-        [kernel_cases.transforms],
+        [kernel_cases.transforms, text_cases.kernels],
         needs_gpu=True,
     ),
     "T3": Target(
@@ -79,7 +80,7 @@ TARGETS = {
     "T15": Target(
         "Skewed rows and hostile text",
         "Kernels on 64 MiB, counting input and output bytes. Windows have 5 bytes.",
-        [kernel_cases.skew],
+        [kernel_cases.skew, text_cases.skew],
         needs_gpu=True,
     ),
     "T16": Target(
