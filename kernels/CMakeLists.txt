@@ -12,7 +12,13 @@ target_link_libraries(warpstring_core PUBLIC
 
 add_library(warpstring_kernels_host OBJECT
   bits/bit_step.cc
+  hash/crc32c.cc
+  hash/digests.cc
+  hash/min_hash.cc
+  hash/min_hash_host.cc
+  hash/min_hash_loops.cc
   hash/row_hash.cc
+  hash/row_limit.cc
   hash/window_hash.cc
   pipeline/host_lines.cc
   pipeline/host_rows.cc
@@ -60,7 +66,9 @@ add_library(warpstring_kernels_host OBJECT
   unicode/rune_set.cc)
 target_link_libraries(warpstring_kernels_host PUBLIC warpstring_core absl::flat_hash_map re2::re2)
 target_include_directories(warpstring_kernels_host SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-set_source_files_properties(hash/row_hash.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # Its macros.
+target_link_libraries(warpstring_kernels_host PRIVATE OpenSSL::Crypto)
+set_source_files_properties(hash/digests.cc hash/min_hash_host.cc hash/row_hash.cc
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # Their macros.
 
 # xxHash fixes its vector width when it is compiled, so row_hash.cc picks among builds of it.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -73,8 +81,14 @@ set(device_sources
   arithmetic/multiply.cu
   bits/bit_step.cu
   device/primitives.cu
+  hash/dna_windows.cu
+  hash/min_hash.cu
+  hash/minimizers.cu
   hash/row_hash.cu
+  hash/row_limit.cu
+  hash/shingle_units.cu
   hash/window_hash.cu
+  hash/window_select.cu
   pipeline/claim_rows.cu
   pipeline/device_batch.cu
   pipeline/keep_ranges.cu

@@ -38,8 +38,9 @@ absl::StatusOr<StagePtr> MakeRowHash(HashAlgorithm algorithm, uint64_t seed,
 inline constexpr uint64_t kDefaultPolynomialBase = 257;
 inline constexpr uint64_t kDefaultPolynomialModulus = (uint64_t{1} << 61) - 1;
 inline constexpr uint32_t kDefaultDnaSeed = 42;
-// Each k-mer is hashed whole, so this bounds the work for a byte of input.
-inline constexpr int32_t kMaxDnaWindowBytes = 256;
+inline constexpr int32_t kMaxDnaWindowBytes = 1024;
+// Each k-mer is hashed whole, so a row's bytes times the window's may be at most this.
+inline constexpr int64_t kMaxDnaRowWork = int64_t{1} << 34;
 
 enum WindowColumn : uint8_t {
   kWindowRowOffsets,  // rows + 1 uint32_t values, from 0.

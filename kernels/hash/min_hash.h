@@ -13,9 +13,10 @@ inline constexpr int32_t kDefaultShingleWords = 5;
 inline constexpr int32_t kDefaultMinHashCount = 260;
 inline constexpr uint32_t kDefaultMinHashSeed = 42;
 
-// These two bound the work for a byte of input.
-inline constexpr int32_t kMaxShingleSize = 256;
-inline constexpr int32_t kMaxMinHashCount = 4096;
+inline constexpr int32_t kMaxShingleSize = 1024;
+inline constexpr int32_t kMaxMinHashCount = 16384;
+// The most for a row's bytes times (hash_count + 4 * shingle_size), which is about its cost.
+inline constexpr int64_t kMaxMinHashRowWork = int64_t{1} << 35;
 
 // As in the request: a size or count of 0 means the default.
 struct MinHashOptions {

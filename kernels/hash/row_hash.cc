@@ -12,24 +12,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
+#include "kernels/hash/crc32c.h"
+#include "kernels/hash/host_bytes.h"
 #include "kernels/hash/murmur3.h"
 #include "kernels/hash/xxh3_wide.h"
 #include "kernels/pipeline/host_lines.h"
 
 namespace warpstring {
 namespace {
-
-struct HostBytes {
-  const uint8_t* data;
-  int32_t size;
-
-  uint32_t Read8(int32_t at) const { return data[at]; }
-  uint32_t Read32(int32_t at) const {
-    uint32_t word = 0;
-    std::memcpy(&word, data + at, sizeof(word));
-    return word;
-  }
-};
 
 uint64_t LongXxh3(const void* data, size_t size, const void* secret) {
   return XXH3_64bits_withSecret(data, size, secret, XXH3_SECRET_DEFAULT_SIZE);
@@ -56,12 +46,16 @@ constexpr auto kXxh3PathBySize = [] {
 // Hashes `count` rows into `values`, where row_at(index) gives HostBytes.
 class RowHasher {
  public:
-  RowHasher(HashAlgorithm algorithm, uint64_t seed) : algorithm_(algorithm), seed_(seed) {
+  RowHasher(HashAlgorithm algorithm, uint64_t seed, const HmacKey& key)
+      : algorithm_(algorithm), seed_(seed), key_(key) {
     if (algorithm == HashAlgorithm::kXxh3) XXH3_generateSecret_fromSeed(secret_, seed);
   }
 
   template <typename RowAt>
   [[gnu::flatten]] void Hash(size_t count, RowAt row_at, uint64_t* __restrict values) const {
+    const auto digest = [&](size_t i) {
+      return reinterpret_cast<uint8_t*>(values) + i * DigestBytes(algorithm_);
+    };
     switch (algorithm_) {
       case HashAlgorithm::kXxh3:
         // The usual seed, as a constant, saves an addition for every word of the secret.
@@ -72,7 +66,27 @@ class RowHasher {
       case HashAlgorithm::kMurmur3:
         for (size_t i = 0; i < count; ++i) values[i] = Murmur3(row_at(i), seed_);
         return;
-      default:
+      case HashAlgorithm::kMurmur3x128:
+        for (size_t i = 0; i < count; ++i) {
+          const Murmur3Pair pair = Murmur3x128(row_at(i), seed_);
+          values[2 * i] = pair.first;
+          values[2 * i + 1] = pair.second;
+        }
+        return;
+      case HashAlgorithm::kSparkMurmur3:
+        for (size_t i = 0; i < count; ++i) values[i] = SparkMurmur3(row_at(i), seed_);
+        return;
+      case HashAlgorithm::kCrc32c:
+        for (size_t i = 0; i < count; ++i) values[i] = HostCrc32c(row_at(i));
+        return;
+      case HashAlgorithm::kMd5:
+        for (size_t i = 0; i < count; ++i) HostMd5(row_at(i), digest(i));
+        return;
+      case HashAlgorithm::kSha256:
+        for (size_t i = 0; i < count; ++i) HostSha256(row_at(i), digest(i));
+        return;
+      case HashAlgorithm::kHmacSha256:
+        for (size_t i = 0; i < count; ++i) HostHmacSha256(key_, row_at(i), digest(i));
         return;
     }
   }
@@ -108,8 +122,27 @@ class RowHasher {
   alignas(64) uint8_t secret_[XXH3_SECRET_DEFAULT_SIZE] = {};
   HashAlgorithm algorithm_;
   uint64_t seed_;
+  const HmacKey& key_;
   decltype(&LongXxh3) long_xxh3_ = WidestLongXxh3();
 };
+
+absl::Status CheckSeed(HashAlgorithm algorithm, uint64_t seed) {
+  const ErrorContext context = {.reason = "BAD_SEED", .field = "seed"};
+  switch (algorithm) {
+    case HashAlgorithm::kXxh3:
+    case HashAlgorithm::kXxh64:
+      return absl::OkStatus();
+    case HashAlgorithm::kMurmur3:
+    case HashAlgorithm::kMurmur3x128:
+    case HashAlgorithm::kSparkMurmur3:
+      if (seed <= std::numeric_limits<uint32_t>::max()) return absl::OkStatus();
+      return InvalidArgument(
+          absl::StrCat("Murmur3 takes a seed of 32 bits, and ", seed, " is wider"), context);
+    default:
+      if (seed == 0) return absl::OkStatus();
+      return InvalidArgument("this algorithm takes no seed; only xxHash and Murmur3 do", context);
+  }
+}
 
 }  // namespace
 
@@ -121,6 +154,7 @@ Xxh3Secrets MakeXxh3Secrets(uint64_t seed) {
 }
 
 std::string RowHashStage::Key() const {
+  if (algorithm_ == HashAlgorithm::kHmacSha256) return absl::StrCat("hmac ", FingerprintOf(key_));
   return absl::StrCat("hash ", static_cast<int>(algorithm_), " ", seed_);
 }
 
@@ -130,12 +164,14 @@ absl::Span<const ColumnKind> RowHashStage::layout() const {
 }
 
 void RowHashStage::RunCpu(HostRows rows, Piece& piece) const {
-  if (!piece.Charge(rows.count() * int64_t{sizeof(uint64_t)})) return;
-  auto* values = ResizeColumn<uint64_t>(piece.outcome.columns[kHashValues], rows.count());
+  const int64_t bytes = rows.count() * bytes_per_row();
+  if (!piece.Charge(bytes)) return;
+  auto* values =
+      ResizeColumn<uint64_t>(piece.outcome.columns[kHashValues], bytes / sizeof(uint64_t));
   const auto row_at = [data = rows.data(), offsets = rows.offsets().data()](size_t row) {
     return HostBytes{data + offsets[row], offsets[row + 1] - offsets[row]};
   };
-  RowHasher(algorithm_, seed_).Hash(rows.count(), row_at, values);
+  RowHasher(algorithm_, seed_, key_).Hash(rows.count(), row_at, values);
 }
 
 void RowHashStage::RunCpuOnInput(Piece& piece) const {
@@ -147,32 +183,32 @@ void RowHashStage::RunCpuOnInput(Piece& piece) const {
   const std::string_view text = piece.input.data();
   Column& column = piece.outcome.columns[kHashValues];
   column.reserve(
-      std::min<size_t>(text.size() / kUsualLineBytes * sizeof(uint64_t), kChargeEveryBytes));
+      std::min<size_t>(text.size() / kUsualLineBytes * bytes_per_row(), kChargeEveryBytes));
   int64_t uncharged = 0;
-  const RowHasher hasher(algorithm_, seed_);
+  const RowHasher hasher(algorithm_, seed_, key_);
   for (LineFinder finder(text); !finder.done();) {
     const absl::Span<const Line> lines = finder.Next();
     piece.outcome.row_count += std::ssize(lines);
-    uncharged += std::ssize(lines) * int64_t{sizeof(uint64_t)};
+    uncharged += std::ssize(lines) * bytes_per_row();
     if (uncharged >= kChargeEveryBytes || finder.done()) piece.Charge(std::exchange(uncharged, 0));
     if (!piece.live()) continue;
     const auto line_at = [data = reinterpret_cast<const uint8_t*>(text.data()), lines](size_t i) {
       return HostBytes{data + lines[i].begin, lines[i].size};
     };
-    uint64_t values[LineFinder::kMaxLines];
+    uint64_t values[LineFinder::kMaxLines * DigestBytes(HashAlgorithm::kSha256) / sizeof(uint64_t)];
     hasher.Hash(lines.size(), line_at, values);
-    column.append(reinterpret_cast<const char*>(values), lines.size() * sizeof(uint64_t));
+    column.append(reinterpret_cast<const char*>(values), lines.size() * bytes_per_row());
   }
 }
 
 absl::StatusOr<StagePtr> MakeRowHash(HashAlgorithm algorithm, uint64_t seed, std::string_view key) {
-  if (algorithm > HashAlgorithm::kMurmur3 || !key.empty())
-    return absl::UnimplementedError("algorithm");
-  if (algorithm == HashAlgorithm::kMurmur3 && seed > std::numeric_limits<uint32_t>::max()) {
-    return InvalidArgument(absl::StrCat("Murmur3 takes a seed of 32 bits, and ", seed, " is wider"),
-                           {.reason = "BAD_SEED", .field = "seed"});
+  WS_RETURN_IF_ERROR(CheckSeed(algorithm, seed));
+  const bool keyed = algorithm == HashAlgorithm::kHmacSha256;
+  if (keyed == key.empty()) {
+    return InvalidArgument(keyed ? "HMAC-SHA256 needs a key" : "only HMAC-SHA256 takes a key",
+                           {.reason = "BAD_KEY", .field = "key"});
   }
-  return std::make_shared<RowHashStage>(algorithm, seed);
+  return std::make_shared<RowHashStage>(algorithm, seed, keyed ? MakeHmacKey(key) : HmacKey{});
 }
 
 }  // namespace warpstring

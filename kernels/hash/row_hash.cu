@@ -1,64 +1,87 @@
+#include <vector>
+
 #include "kernels/device/launch.cuh"
+#include "kernels/hash/crc32c.h"
+#include "kernels/hash/digests.cuh"
+#include "kernels/hash/handover.cuh"
 #include "kernels/hash/murmur3.h"
 #include "kernels/hash/row_hash.h"
 #include "kernels/hash/xxhash.cuh"
 #include "kernels/pipeline/device_batch.h"
+#include "kernels/pipeline/output_plan.h"
 
 namespace warpstring {
 namespace {
 
-// Skips rows that are too long, and flags their pieces in `declined`.
-template <HashAlgorithm kAlgorithm>
-void HashRowsAsync(const DeviceRows& rows, uint64_t seed, uint64_t* values,
-                   const PieceFinder& pieces, uint32_t* declined, Workspace& workspace) {
-  const Xxh3Secrets secrets = MakeXxh3Secrets(seed);
+// `hash` gives a Value for DeviceBytes.
+template <typename Value, typename Hash>
+void HashEachRow(DeviceBatch& batch, const Hash& hash) {
+  const DeviceRows rows = batch.rows();
+  const OutputPlan plan(batch, {batch.piece_rows().begin(), batch.piece_rows().end()},
+                        sizeof(Value));
+  const OutputMap output = plan.map();
+  const bool all_kept = plan.size() == rows.count;
+  const Handover handover(batch, rows.bytes > kMaxDeviceHashRowBytes);
+  auto* values = plan.Allocate<Value>();
   ForEachAsync(
       rows.count,
       [=] WS_KERNEL(int32_t row) {
+        const int64_t skipped = all_kept ? 0 : output.ForRow(row).skipped;
+        if (skipped == OutputMap::kDropped) return;
         const DeviceBytes bytes = {rows.data, rows.offsets[row], rows.Size(row)};
-        if (bytes.size > kMaxDeviceHashRowBytes) {
-          AtomicOr(declined + pieces.PieceOf(row), 1);
-        } else if (kAlgorithm == HashAlgorithm::kXxh3) {
-          values[row] = xxhash::Xxh3(bytes, secrets, seed);
-        } else if (kAlgorithm == HashAlgorithm::kXxh64) {
-          values[row] = xxhash::Xxh64(bytes, seed);
-        } else {
-          values[row] = Murmur3(bytes, static_cast<uint32_t>(seed));
-        }
+        if (bytes.size > kMaxDeviceHashRowBytes) return handover.Ask(row);
+        values[row - skipped] = hash(bytes);
       },
-      workspace);
+      batch.workspace());
+  batch.BeginDownload();
+  plan.DownloadAsync(values, kHashValues);
+  handover.Finish(batch);
 }
 
 }  // namespace
 
 void RowHashStage::RunCuda(DeviceBatch& batch) const {
-  Workspace& workspace = batch.workspace();
-  const DeviceRows rows = batch.rows();
-  const bool may_decline = rows.bytes > kMaxDeviceHashRowBytes;
-  const PieceFinder pieces = may_decline ? batch.piece_finder() : PieceFinder{};
-  auto* declined = workspace.AllocateFilled<uint32_t>(pieces.count, 0);
-  auto* values = workspace.Allocate<uint64_t>(rows.count);
+  const uint64_t seed = seed_;
+  const auto short_seed = static_cast<uint32_t>(seed);
   switch (algorithm_) {
-    case HashAlgorithm::kXxh3:
-      HashRowsAsync<HashAlgorithm::kXxh3>(rows, seed_, values, pieces, declined, workspace);
-      break;
+    case HashAlgorithm::kXxh3: {
+      const Xxh3Secrets secrets = MakeXxh3Secrets(seed);
+      return HashEachRow<uint64_t>(batch, [=] WS_KERNEL(const DeviceBytes& bytes) {
+        return xxhash::Xxh3(bytes, secrets, seed);
+      });
+    }
     case HashAlgorithm::kXxh64:
-      HashRowsAsync<HashAlgorithm::kXxh64>(rows, seed_, values, pieces, declined, workspace);
-      break;
-    default:
-      HashRowsAsync<HashAlgorithm::kMurmur3>(rows, seed_, values, pieces, declined, workspace);
-      break;
-  }
-  batch.ChargePerRow(sizeof(uint64_t));
-
-  batch.BeginDownload();
-  Column flags;
-  workspace.DownloadAsync(declined, 0, pieces.count, flags);
-  batch.DownloadPerRowAsync(values, kHashValues);
-  batch.Finish();
-  for (size_t p = 0; p < Values<uint32_t>(flags).size(); ++p) {
-    Piece& piece = *batch.pieces()[p];
-    if (Values<uint32_t>(flags)[p] != 0 && piece.live()) piece.outcome.fallback_reason = "long_row";
+      return HashEachRow<uint64_t>(
+          batch, [=] WS_KERNEL(const DeviceBytes& bytes) { return xxhash::Xxh64(bytes, seed); });
+    case HashAlgorithm::kMurmur3:
+      return HashEachRow<uint64_t>(
+          batch, [=] WS_KERNEL(const DeviceBytes& bytes) { return Murmur3(bytes, short_seed); });
+    case HashAlgorithm::kMurmur3x128:
+      return HashEachRow<Murmur3Pair>(batch, [=] WS_KERNEL(const DeviceBytes& bytes) {
+        return Murmur3x128(bytes, short_seed);
+      });
+    case HashAlgorithm::kSparkMurmur3:
+      return HashEachRow<uint64_t>(batch, [=] WS_KERNEL(const DeviceBytes& bytes) {
+        return SparkMurmur3(bytes, short_seed);
+      });
+    case HashAlgorithm::kCrc32c: {
+      const Crc32cTables* tables =
+          batch.workspace().Upload(std::vector<Crc32cTables>(1, kCrc32cTables));
+      return HashEachRow<uint64_t>(
+          batch, [=] WS_KERNEL(const DeviceBytes& bytes) { return tables->Of(bytes); });
+    }
+    case HashAlgorithm::kMd5:
+      return HashEachRow<Vector>(
+          batch, [] WS_KERNEL(const DeviceBytes& bytes) { return digests::Md5(bytes); });
+    case HashAlgorithm::kSha256:
+      return HashEachRow<digests::Sha256Digest>(
+          batch, [] WS_KERNEL(const DeviceBytes& bytes) { return digests::Sha256(bytes); });
+    case HashAlgorithm::kHmacSha256: {
+      const HmacKey key = key_;
+      return HashEachRow<digests::Sha256Digest>(batch, [=] WS_KERNEL(const DeviceBytes& bytes) {
+        return digests::HmacSha256(key, bytes);
+      });
+    }
   }
 }
 

@@ -2,13 +2,14 @@
 
 #include <cstdint>
 
+#include "kernels/hash/digests.h"
 #include "kernels/hash/hash.h"
 #include "kernels/pipeline/stage.h"
 
 namespace warpstring {
 
-// One GPU thread hashes a whole row. A longer row would hold its launch for milliseconds, so its
-// piece goes to the CPU.
+// One GPU thread hashes a whole row or shingle. A longer one would hold its launch for
+// milliseconds, so its piece goes to the CPU.
 inline constexpr int32_t kMaxDeviceHashRowBytes = 128 << 10;
 
 struct Xxh3Secret {
@@ -24,7 +25,8 @@ Xxh3Secrets MakeXxh3Secrets(uint64_t seed);
 
 class RowHashStage final : public Stage {
  public:
-  RowHashStage(HashAlgorithm algorithm, uint64_t seed) : algorithm_(algorithm), seed_(seed) {}
+  RowHashStage(HashAlgorithm algorithm, uint64_t seed, const HmacKey& key)
+      : algorithm_(algorithm), seed_(seed), key_(key) {}
 
   std::string Key() const override;
   absl::Span<const ColumnKind> layout() const override;
@@ -33,8 +35,11 @@ class RowHashStage final : public Stage {
   void RunCuda(DeviceBatch& batch) const override;
 
  private:
+  int64_t bytes_per_row() const { return Max<int64_t>(DigestBytes(algorithm_), sizeof(uint64_t)); }
+
   HashAlgorithm algorithm_;
   uint64_t seed_;
+  HmacKey key_;
 };
 
 }  // namespace warpstring

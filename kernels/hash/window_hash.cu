@@ -2,8 +2,8 @@
 
 #include "kernels/device/launch.cuh"
 #include "kernels/device/primitives.h"
-#include "kernels/hash/hash.h"
 #include "kernels/hash/window_hash.h"
+#include "kernels/hash/window_select.h"
 #include "kernels/pipeline/device_batch.h"
 #include "kernels/pipeline/output_plan.h"
 
@@ -71,53 +71,86 @@ BlockHashes HashBlocksAsync(const RollingHash& hash, const DeviceRows& rows, Wor
   return blocks;
 }
 
-}  // namespace
+// One thread's windows.
+struct WindowRoller {
+  RollingHash hash;
+  DeviceRows rows;
+  RowFinder finder;
+  BlockHashes blocks;
 
-void WindowHashStage::RunCuda(DeviceBatch& batch) const {
+  int32_t threads() const { return DivideUp(rows.bytes, kWindowsPerThread); }
+
+  // Calls visit(row, row_begin, first, end) for each row where some of them start.
+  template <typename Visit>
+  WS_DEVICE void ForEachRow(int32_t thread, Visit visit) const {
+    const int32_t begin = thread * kWindowsPerThread;
+    const int32_t end = Min(begin + kWindowsPerThread, rows.bytes);
+    finder.ForEachRowIn(begin, end, [&](int32_t row, int32_t row_begin, int32_t row_end) {
+      const int32_t first = Max(begin, row_begin);
+      const int32_t last = Min(end, row_begin + hash.WindowsIn(row_end - row_begin));
+      if (first < last) visit(row, row_begin, first, last);
+    });
+  }
+
+  // Calls visit(position, value).
+  template <typename Visit>
+  WS_DEVICE void Roll(int32_t first, int32_t end, Visit visit) const {
+    uint64_t value = blocks.HashOf(hash.modulus, first, first + hash.window);
+    for (int32_t at = first; at < end; ++at) {
+      if (at > first) value = hash.Roll(value, rows.data + at - 1);
+      visit(at, value);
+    }
+  }
+};
+
+WindowRoller MakeRollerAsync(const RollingHash& hash, DeviceBatch& batch) {
+  return {hash, batch.rows(), batch.row_finder(),
+          HashBlocksAsync(hash, batch.rows(), batch.workspace())};
+}
+
+// Each window's place in the result is known beforehand, so it is written straight there.
+void ReportEveryWindow(const RollingHash& hash, DeviceBatch& batch) {
   Workspace& workspace = batch.workspace();
   const DeviceRows rows = batch.rows();
-  const RollingHash hash = hash_;
   auto* offsets = workspace.Allocate<int32_t>(rows.count + 1);
   ForEachAsync(
       rows.count, [=] WS_KERNEL(int32_t row) { offsets[row] = hash.WindowsIn(rows.Size(row)); },
       workspace);
   PrefixSumAsync(offsets, rows.count, workspace);
-  const std::vector<int32_t> starts = batch.ReadAtPieces(offsets);
-  batch.ChargePerRow(sizeof(uint32_t));
-  const OutputPlan plan(batch, {starts.begin(), starts.end()}, kBytesPerWindow);
-
-  const OutputMap output = plan.map();
-  const RowFinder finder = batch.row_finder();
-  const BlockHashes blocks = HashBlocksAsync(hash, rows, workspace);
-  auto* positions = plan.Allocate<uint32_t>();
-  auto* values = plan.Allocate<uint64_t>();
+  const WindowOutput output(batch, offsets);
+  const WindowWriter writer = output.writer();
+  const WindowRoller roller = MakeRollerAsync(hash, batch);
   ForEachAsync(
-      DivideUp(rows.bytes, kWindowsPerThread),
+      roller.threads(),
       [=] WS_KERNEL(int32_t thread) {
-        const int32_t begin = thread * kWindowsPerThread;
-        const int32_t end = Min(begin + kWindowsPerThread, rows.bytes);
-        finder.ForEachRowIn(begin, end, [&](int32_t row, int32_t row_begin, int32_t row_end) {
-          const int32_t first = Max(begin, row_begin);
-          const int32_t last = Min(end, row_begin + hash.WindowsIn(row_end - row_begin));
-          if (first >= last) return;
-          const OutputMap::Target target = output.ForRow(row);
+        roller.ForEachRow(thread, [&](int32_t row, int32_t row_begin, int32_t first, int32_t end) {
+          const OutputMap::Target target = writer.map.ForRow(row);
           if (target.dropped()) return;
-          int64_t item = offsets[row] + (first - row_begin) - target.skipped;
-          uint64_t value = blocks.HashOf(hash.modulus, first, first + hash.window);
-          for (int32_t at = first; at < last; ++at, ++item) {
-            if (at > first) value = hash.Roll(value, rows.data + at - 1);
-            positions[item] = at - row_begin;
-            values[item] = value;
-          }
+          const int64_t row_item = offsets[row] - target.skipped;
+          roller.Roll(first, end, [&](int32_t at, uint64_t value) {
+            writer.Write(row_item + (at - row_begin), at - row_begin, value);
+          });
         });
       },
       workspace);
+  output.Finish();
+}
 
-  batch.BeginDownload();
-  batch.DownloadOffsetsAsync(offsets, starts, kWindowRowOffsets);
-  plan.DownloadAsync(positions, kWindowPositions);
-  plan.DownloadAsync(values, kWindowValues);
-  batch.Finish();
+}  // namespace
+
+void PolynomialWindowsStage::RunCuda(DeviceBatch& batch) const {
+  if (filter_.keeps_all()) return ReportEveryWindow(hash_, batch);
+  const DeviceWindows windows = FindWindowsAsync(batch, hash_.window, kMaxBufferBytes, nullptr);
+  const WindowRoller roller = MakeRollerAsync(hash_, batch);
+  ForEachAsync(
+      roller.threads(),
+      [=] WS_KERNEL(int32_t thread) {
+        roller.ForEachRow(thread, [&](int32_t, int32_t, int32_t first, int32_t end) {
+          roller.Roll(first, end, [&](int32_t at, uint64_t value) { windows.values[at] = value; });
+        });
+      },
+      batch.workspace());
+  ReportWindows(batch, windows, filter_);
 }
 
 }  // namespace warpstring

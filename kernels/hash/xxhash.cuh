@@ -150,4 +150,14 @@ WS_DEVICE uint64_t Xxh3(const DeviceBytes& bytes, const Xxh3Secrets& secrets, ui
   return Xxh3Long(bytes, secrets.seeded);
 }
 
+// For threads whose seeds differ, so that each derives the secret for a long input itself.
+WS_DEVICE uint64_t Xxh3WithOwnSeed(const DeviceBytes& bytes, const Xxh3Secret& standard,
+                                   uint64_t seed) {
+  if (bytes.size <= 16) return Xxh3UpTo16(bytes, standard, seed);
+  if (bytes.size <= 240) return Xxh3UpTo240(bytes, standard, seed);
+  Xxh3Secret seeded = standard;
+  for (int i = 0; i < 24; ++i) seeded.words[i] += i % 2 == 0 ? seed : -seed;
+  return Xxh3Long(bytes, seeded);
+}
+
 }  // namespace warpstring::xxhash

@@ -5,6 +5,8 @@ add_library(kernel_cases OBJECT
   search_options_test.cc search_reference.cc search_test.cc transform_test.cc
   window_hash_test.cc)
 target_sources(kernel_cases PRIVATE encodings_test.cc text_steps_test.cc)
+target_sources(kernel_cases PRIVATE min_hash_test.cc window_select_test.cc)
+target_link_libraries(kernel_cases PRIVATE OpenSSL::Crypto)
 target_link_libraries(kernel_cases PUBLIC warpstring_test_support nlohmann_json::nlohmann_json)
 target_include_directories(kernel_cases SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_options(kernel_cases PRIVATE -O1)

@@ -11,6 +11,7 @@
 
 #include "kernels/bits/bits.h"
 #include "kernels/hash/hash.h"
+#include "kernels/hash/min_hash.h"
 #include "kernels/hash/xxh3_wide.h"
 #include "kernels/pipeline/host_lines.h"
 #include "kernels/search/literal_set.h"
@@ -171,16 +172,25 @@ TEST(RewrittenInputTest, EveryOperationStaysInBounds) {
                     result.columns[kTransformData].size());
     });
   }
-  for (const auto algorithm :
-       {HashAlgorithm::kXxh3, HashAlgorithm::kXxh64, HashAlgorithm::kMurmur3}) {
+  for (const auto algorithm : {HashAlgorithm::kXxh3, HashAlgorithm::kXxh64, HashAlgorithm::kMurmur3,
+                               HashAlgorithm::kSparkMurmur3}) {
     check({}, MakeRowHash(algorithm, 1).value(), [](const RunResult& result) {
       EXPECT_EQ(std::ssize(result.columns[kHashValues]), 8 * result.row_count);
     });
   }
-  check({}, MakePolynomialWindows(3, 257, 101).value(), [](const RunResult& result) {
-    ExpectOffsets(result.columns[kWindowRowOffsets], result.row_count,
-                  result.columns[kWindowValues].size() / 8);
-  });
+  for (const auto& stage :
+       {MakePolynomialWindows(3, 257, 101), MakeDnaWindows(3, 0, {.minimizer_span = 4})}) {
+    check({}, stage.value(), [](const RunResult& result) {
+      ExpectOffsets(result.columns[kWindowRowOffsets], result.row_count,
+                    result.columns[kWindowValues].size() / 8);
+    });
+  }
+  for (const bool words : {false, true}) {
+    check({}, MakeMinHash({.shingle_size = 2, .hash_count = 3, .words = words}).value(),
+          [](const RunResult& result) {
+            EXPECT_EQ(std::ssize(result.columns[kMinHashValues]), 12 * result.row_count);
+          });
+  }
 
   const std::vector<std::string_view> literals = {"aaaa", "ab", "ba", "\r\r\r", "0\xff"};
   const auto expect_inside_rows = [&](const RunResult& result) {

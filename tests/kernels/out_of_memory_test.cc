@@ -1,5 +1,6 @@
 #include "kernels/bits/bits.h"
 #include "kernels/hash/hash.h"
+#include "kernels/hash/min_hash.h"
 #include "kernels/regex/regex.h"
 #include "kernels/replace/replace.h"
 #include "kernels/search/search.h"
@@ -16,8 +17,15 @@ namespace {
 // Kernel code runs on after a failed allocation, with null buffers and reads of zero.
 TEST(OutOfMemoryTest, AnyAllocationMayFail) {
   const std::vector<std::string_view> literals = {"ab", "b", "bab"};
-  std::vector<StagePtr> stages = {MakeRowsOutput(), MakeRowHash(HashAlgorithm::kXxh3, 0).value(),
-                                  MakePolynomialWindows(20, 3, 101).value()};
+  std::vector<StagePtr> stages = {
+      MakeRowsOutput(),
+      MakeRowHash(HashAlgorithm::kXxh3, 0).value(),
+      MakePolynomialWindows(20, 3, 101).value(),
+      MakeRowHash(HashAlgorithm::kCrc32c, 0).value(),
+      MakePolynomialWindows(2, 3, 101, {.minimizer_span = 70}).value(),
+      MakeDnaWindows(2, 0, {.scaled = 2}).value(),
+      MakeMinHash({.hash_count = 4}).value(),
+      MakeMinHash({.hash_count = 4, .words = true, .band_size = 2}).value()};
   for (const MatchKind kind : {MatchKind::kLeftmostLongest, MatchKind::kOverlapping}) {
     for (int report = 0; report <= static_cast<int>(Report::kPatternCounts); ++report) {
       stages.push_back(

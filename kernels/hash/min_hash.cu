@@ -1,0 +1,276 @@
+// MinHash on the device. Each shingle is hashed once. Rows are then cut into tasks of a few hundred
+// hashes, and a thread takes one task for some of the signature's values, which stay in registers.
+
+#include <vector>
+
+#include "kernels/device/launch.cuh"
+#include "kernels/device/primitives.h"
+#include "kernels/hash/handover.cuh"
+#include "kernels/hash/min_hash.h"
+#include "kernels/hash/min_hash_stage.h"
+#include "kernels/hash/shingle_units.h"
+#include "kernels/hash/xxhash.cuh"
+
+namespace warpstring {
+namespace {
+
+constexpr int32_t kShinglesPerTask = TileSize(256, 19);
+// It divides the default count, and wastes little of 64, 128 or 256.
+constexpr int kValuesPerThread = 13;
+static_assert(kValuesPerThread <= MinHashParameters::kPadding);
+
+// Bounds the signatures that wait to become bands, which can be far larger than the result.
+constexpr int32_t kValuesPerSlab = TileSize(1 << 24, 1 << 12);
+// These two keep a launch to a millisecond or two.
+constexpr int32_t kSigningThreadsPerLaunch = TileSize(1 << 23, 1 << 11);
+constexpr int32_t kShingleUnitsPerLaunch = TileSize(1 << 30, 1 << 14);
+
+WS_DEVICE uint32_t LeastOfThree(uint32_t first, uint32_t second, uint32_t third) {
+#ifdef __CUDA_ARCH__
+  return __vimin3_u32(first, second, third);  // One instruction since Hopper.
+#else
+  return Min(first, Min(second, third));
+#endif
+}
+
+WS_DEVICE void LowerSharedValue(uint32_t* target, uint32_t value) {
+#ifdef __CUDA_ARCH__
+  // Looking first keeps a long row's tasks from queueing. A stale value is only ever too high.
+  if (value < __ldca(target)) atomicMin(target, value);
+#else
+  *target = Min(*target, value);
+#endif
+}
+
+// What the batch has before some row.
+struct SlabEdge {
+  int32_t row;
+  int32_t unit;
+  int32_t task;
+};
+
+// Adjacent rows of live pieces, which are signed together.
+struct Slab {
+  SlabEdge begin;
+  SlabEdge end;
+
+  WS_HOST_DEVICE int32_t rows() const { return end.row - begin.row; }
+};
+
+struct SigningPlan {
+  Shingling shingling;
+  ShingleUnits units;
+  int32_t* first_tasks;  // For each row. Even an empty one has a task.
+  uint32_t* hashes;      // Of the shingle that starts at each unit.
+  const uint32_t* a;
+  const uint32_t* b;
+  int32_t count;
+  int32_t threads_per_task;
+};
+
+// Covers the pieces that have room in the result, which starts at starts[p] for piece p.
+std::vector<Slab> CutSlabs(const DeviceBatch& batch, const std::vector<int64_t>& starts,
+                           int32_t most_rows) {
+  std::vector<Slab> slabs;
+  for (size_t p = 0; p < batch.pieces().size(); ++p) {
+    if (starts[p] == starts[p + 1]) continue;
+    for (int32_t row = batch.piece_rows()[p]; row < batch.piece_rows()[p + 1];) {
+      if (slabs.empty() || slabs.back().end.row != row || slabs.back().rows() == most_rows) {
+        slabs.push_back({{row, 0, 0}, {row, 0, 0}});
+      }
+      row = Min(batch.piece_rows()[p + 1], slabs.back().begin.row + most_rows);
+      slabs.back().end.row = row;
+    }
+  }
+  return slabs;
+}
+
+// Adds the units and tasks to the rows. Waits.
+std::vector<Slab> MeasureSlabs(const std::vector<Slab>& slabs, const SigningPlan& plan,
+                               Workspace& workspace) {
+  Slab* on_device = workspace.Upload(slabs);
+  ForEachAsync(
+      static_cast<int32_t>(2 * slabs.size()),
+      [=] WS_KERNEL(int32_t index) {
+        SlabEdge& edge = index % 2 == 0 ? on_device[index / 2].begin : on_device[index / 2].end;
+        edge.unit = plan.units.firsts[edge.row];
+        edge.task = plan.first_tasks[edge.row];
+      },
+      workspace);
+  return workspace.Read(on_device, 0, std::ssize(slabs));
+}
+
+void HashShinglesAsync(const SigningPlan& plan, const Slab& slab, const Handover& handover,
+                       Workspace& workspace) {
+  const Shingling shingling = plan.shingling;
+  const ShingleUnits units = plan.units;
+  uint32_t* hashes = plan.hashes;
+  // Hashing the shingles that cross rows too, which nothing reads, is cheaper than finding rows.
+  const int32_t end = slab.end.unit - shingling.size + 1;
+  const int32_t per_launch = kShingleUnitsPerLaunch / Max(shingling.size, 16);
+  for (int32_t first = slab.begin.unit; first < end; first += per_launch) {
+    ForEachAsync(
+        Min(per_launch, end - first),
+        [=] WS_KERNEL(int32_t index) {
+          const int32_t unit = first + index;
+          const DeviceBytes bytes = units.Bytes(unit, unit + shingling.size);
+          if (bytes.size <= kMaxDeviceHashRowBytes) {
+            hashes[unit] = shingling.HashOf(bytes);
+            return;
+          }
+          const int32_t row = LastNotAbove(units.firsts, slab.begin.row, slab.end.row - 1, unit);
+          if (unit + shingling.size <= units.firsts[row + 1]) handover.Ask(row);
+        },
+        workspace);
+  }
+  ForEachAsync(
+      slab.rows(),
+      [=] WS_KERNEL(int32_t index) {
+        const int32_t row = slab.begin.row + index;
+        if (units.CountIn(row) == 0 || units.CountIn(row) >= shingling.size) return;
+        const DeviceBytes bytes = units.Bytes(units.firsts[row], units.firsts[row + 1]);
+        if (bytes.size > kMaxDeviceHashRowBytes) return handover.Ask(row);
+        hashes[units.firsts[row]] = shingling.HashOf(bytes);
+      },
+      workspace);
+}
+
+// The threads of a task take its values in turn, so that they write neighbouring words.
+WS_DEVICE void SignTask(const SigningPlan& plan, const Slab& slab, int32_t task, int32_t thread,
+                        uint32_t* signatures) {
+  constexpr int kAtOnce = 8;
+  const int32_t row =
+      LastNotAbove(plan.first_tasks, Max(slab.begin.row, slab.end.row - (slab.end.task - task)),
+                   Min(slab.end.row - 1, slab.begin.row + (task - slab.begin.task)), task);
+  const int32_t shingles = plan.shingling.CountIn(plan.units.CountIn(row));
+  const int32_t before = (task - plan.first_tasks[row]) * kShinglesPerTask;
+  const uint32_t* hashes = plan.hashes + plan.units.firsts[row] + before;
+  uint32_t a[kValuesPerThread];
+  uint32_t b[kValuesPerThread];
+  uint32_t least[kValuesPerThread];
+  WS_UNROLL
+  for (int i = 0; i < kValuesPerThread; ++i) {
+    a[i] = plan.a[thread + i * plan.threads_per_task];
+    b[i] = plan.b[thread + i * plan.threads_per_task];
+    least[i] = shingles == 0 ? 0 : ~0U;
+  }
+  const auto lower = [&](uint32_t first, uint32_t second) {
+    WS_UNROLL
+    for (int i = 0; i < kValuesPerThread; ++i) {
+      least[i] = LeastOfThree(least[i], a[i] * first + b[i], a[i] * second + b[i]);
+    }
+  };
+  int32_t left = Min(shingles - before, kShinglesPerTask);
+  for (; left >= kAtOnce; left -= kAtOnce, hashes += kAtOnce) {
+    WS_UNROLL
+    for (int i = 0; i < kAtOnce; i += 2) lower(hashes[i], hashes[i + 1]);
+  }
+  for (; left > 0; left -= 2, hashes += 2) lower(hashes[0], hashes[left > 1 ? 1 : 0]);
+
+  uint32_t* signature = signatures + (row - slab.begin.row) * plan.count;
+  WS_UNROLL
+  for (int i = 0; i < kValuesPerThread; ++i) {
+    const int32_t value = thread + i * plan.threads_per_task;
+    if (value >= plan.count) continue;
+    if (shingles > kShinglesPerTask) {
+      LowerSharedValue(signature + value, least[i]);
+    } else {
+      signature[value] = least[i];
+    }
+  }
+}
+
+void SignSlabAsync(const SigningPlan& plan, const Slab& slab, uint32_t* signatures,
+                   Workspace& workspace) {
+  if (slab.end.task - slab.begin.task > slab.rows()) {
+    ForEachAsync(
+        slab.rows() * plan.count,
+        [=] WS_KERNEL(int32_t index) {
+          const int32_t row = slab.begin.row + index / plan.count;
+          if (plan.first_tasks[row + 1] - plan.first_tasks[row] > 1) signatures[index] = ~0U;
+        },
+        workspace);
+  }
+  const int32_t threads = plan.threads_per_task;
+  const int32_t per_launch = kSigningThreadsPerLaunch / threads;
+  for (int32_t first = slab.begin.task; first < slab.end.task; first += per_launch) {
+    ForEachAsync(
+        Min(per_launch, slab.end.task - first) * threads,
+        [=] WS_KERNEL(int32_t index) {
+          SignTask(plan, slab, first + index / threads, index % threads, signatures);
+        },
+        workspace);
+  }
+}
+
+void HashBandsAsync(const MinHashParameters& parameters, const uint32_t* signatures, int32_t rows,
+                    uint64_t* hashes, Workspace& workspace) {
+  const int32_t bands = parameters.bands();
+  const auto size = static_cast<int32_t>(parameters.band_size * sizeof(uint32_t));
+  const Xxh3Secret secret = MakeXxh3Secrets(0).standard;
+  ForEachAsync(
+      rows * bands,
+      [=] WS_KERNEL(int32_t index) {
+        const DeviceBytes bytes = {reinterpret_cast<const uint8_t*>(signatures), index * size,
+                                   size};
+        hashes[index] = xxhash::Xxh3WithOwnSeed(bytes, secret, index % bands);
+      },
+      workspace);
+}
+
+}  // namespace
+
+void MinHashStage::RunCuda(DeviceBatch& batch) const {
+  limit_.Enforce(batch);
+  Workspace& workspace = batch.workspace();
+  const DeviceRows rows = batch.rows();
+  const int32_t count = parameters_.count;
+  const int64_t row_bytes = parameters_.bytes_per_row();
+  std::vector<int64_t> starts = {0};
+  for (Piece* piece : batch.pieces()) {
+    const int64_t bytes = piece->outcome.row_count * row_bytes;
+    starts.push_back(starts.back() + (piece->Charge(bytes) ? bytes : 0));
+  }
+  const Handover handover(batch,
+                          parameters_.shingling.words && rows.bytes > kMaxDeviceHashRowBytes);
+
+  const SigningPlan plan = {.shingling = parameters_.shingling,
+                            .units = FindShingleUnitsAsync(batch, parameters_.shingling.words),
+                            .first_tasks = workspace.Allocate<int32_t>(rows.count + 1),
+                            .hashes = workspace.Allocate<uint32_t>(rows.bytes),
+                            .a = workspace.Upload(parameters_.a),
+                            .b = workspace.Upload(parameters_.b),
+                            .count = count,
+                            .threads_per_task = DivideUp(count, kValuesPerThread)};
+  ForEachAsync(
+      rows.count,
+      [=] WS_KERNEL(int32_t row) {
+        const int32_t shingles = plan.shingling.CountIn(plan.units.CountIn(row));
+        plan.first_tasks[row] = Max(DivideUp(shingles, kShinglesPerTask), 1);
+      },
+      workspace);
+  PrefixSumAsync(plan.first_tasks, rows.count, workspace);
+  const std::vector<Slab> slabs =
+      MeasureSlabs(CutSlabs(batch, starts, Max(kValuesPerSlab / count, 1)), plan, workspace);
+
+  int32_t most_rows = 0;
+  for (const Slab& slab : slabs) most_rows = Max(most_rows, slab.rows());
+  const bool banded = parameters_.band_size > 0;
+  uint32_t* unbanded = banded ? workspace.Allocate<uint32_t>(most_rows * count) : nullptr;
+  auto* const result = workspace.Allocate<char>(starts.back());
+  if (!workspace.ok()) return;
+  char* next = result;
+  for (const Slab& slab : slabs) {
+    HashShinglesAsync(plan, slab, handover, workspace);
+    SignSlabAsync(plan, slab, banded ? unbanded : reinterpret_cast<uint32_t*>(next), workspace);
+    if (banded)
+      HashBandsAsync(parameters_, unbanded, slab.rows(), reinterpret_cast<uint64_t*>(next),
+                     workspace);
+    next += slab.rows() * row_bytes;
+  }
+  batch.BeginDownload();
+  batch.DownloadRangesAsync(result, starts, kMinHashValues);
+  handover.Finish(batch);
+}
+
+}  // namespace warpstring
