@@ -45,6 +45,15 @@ v1::StreamResponse EmptyReply(v1::StreamRequest::OperationCase operation) {
     case v1::StreamRequest::kHashWindows:
       reply.mutable_hash_windows();
       break;
+    case v1::StreamRequest::kMinHash:
+      reply.mutable_min_hash();
+      break;
+    case v1::StreamRequest::kEditDistance:
+      reply.mutable_edit_distance();
+      break;
+    case v1::StreamRequest::kNearest:
+      reply.mutable_nearest();
+      break;
     case v1::StreamRequest::kMultiply:
       reply.mutable_multiply();
       break;

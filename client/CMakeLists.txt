@@ -9,6 +9,8 @@ add_library(warpstring_client STATIC
   lib/error_detail.cc
   lib/explain.cc
   lib/join.cc
+  lib/join_numbers.cc
+  lib/nearest_parts.cc
   lib/piece_sender.cc
   lib/piece_size.cc
   lib/row_slice.cc
@@ -47,9 +49,17 @@ add_library(warpstring_cli STATIC
   cli/chunk_reader.cc
   cli/colors.cc
   cli/connection.cc
+  cli/dedup/clusters.cc
+  cli/dedup/dedup_command.cc
+  cli/dedup/fingerprint.cc
+  cli/dedup/fingerprinter.cc
+  cli/dedup/index.cc
   cli/file_walker.cc
   cli/hash_command.cc
   cli/json.cc
+  cli/key_file.cc
+  cli/min_hash_command.cc
+  cli/nearest_command.cc
   cli/numbers.cc
   cli/output.cc
   cli/pattern_list.cc
@@ -62,6 +72,10 @@ add_library(warpstring_cli STATIC
   cli/routing.cc
   cli/search_command.cc
   cli/search_format.cc
+  cli/sketch/sequence_parser.cc
+  cli/sketch/signature.cc
+  cli/sketch/sketch_command.cc
+  cli/sketch/sketcher.cc
   cli/status_commands.cc
   cli/steps.cc
   cli/stray_bytes.cc
@@ -71,7 +85,8 @@ add_library(warpstring_cli STATIC
   cli/windows_command.cc)
 target_link_libraries(warpstring_cli
   PUBLIC warpstring_options warpstring_client
-  PRIVATE absl::cord absl::hash absl::str_format absl::strings CLI11::CLI11 Threads::Threads)
+  PRIVATE absl::cord absl::flat_hash_map absl::hash absl::str_format absl::strings CLI11::CLI11
+          OpenSSL::Crypto Threads::Threads)
 # Parsing the command line takes no time, and optimising CLI11 takes a lot.
 set_source_files_properties(cli/arguments.cc PROPERTIES
   COMPILE_DEFINITIONS WARPSTRING_VERSION="${PROJECT_VERSION}"

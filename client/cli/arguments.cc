@@ -189,8 +189,10 @@ void AddReplace(CLI::App& app, Arguments& arguments) {
 void AddHash(CLI::App& app, Arguments& arguments) {
   CLI::App& hash = AddCommand(app, Command::kHash, "hash", kHashHelp, arguments);
   AddValue(hash, "--algorithm", "NAME", arguments.algorithm,
-           "xxh3-64 (default), xxh64 or murmur3-32");
-  AddValue(hash, "--seed", "N", arguments.seed, "Decimal, or hexadecimal after 0x (default: 0)");
+           "One of those below (default: xxh3-64)");
+  AddValue(hash, "--seed", "N", arguments.seed,
+           "Decimal, or hexadecimal after 0x (default: 0, or Spark's 42)");
+  AddValue(hash, "--key-file", "FILE", arguments.key_file, "A file with the key for hmac-sha256");
   AddSteps(hash, arguments);
   AddFiles(hash, arguments);
 }
@@ -198,10 +200,78 @@ void AddHash(CLI::App& app, Arguments& arguments) {
 void AddWindows(CLI::App& app, Arguments& arguments) {
   CLI::App& windows = AddCommand(app, Command::kWindows, "windows", kWindowsHelp, arguments);
   AddValue(windows, "--window-bytes", "N", arguments.window_bytes, "A window's size")->required();
-  AddValue(windows, "--base", "N", arguments.base, "The polynomial's base (default: 257)");
-  AddValue(windows, "--modulus", "N", arguments.modulus, "From 2 to 2^63 (default: 2^61 - 1)");
+  CLI::Option* dna = windows.add_flag("--dna", arguments.dna, "Hash k-mers as sourmash does");
+  AddValue(windows, "--seed", "N", arguments.seed, "For --dna (default: 42)")->needs(dna);
+  AddValue(windows, "--base", "N", arguments.base, "The polynomial's base (default: 257)")
+      ->excludes(dna);
+  AddValue(windows, "--modulus", "N", arguments.modulus, "From 2 to 2^63 (default: 2^61 - 1)")
+      ->excludes(dna);
+  CLI::Option* span = AddValue(windows, "--minimizer-span", "N", arguments.minimizer_span,
+                               "Keep the least hash of every N adjacent windows");
+  AddValue(windows, "--scaled", "N", arguments.scaled, "Keep the hashes up to 2^64 / N")
+      ->excludes(span);
   AddSteps(windows, arguments);
   AddFiles(windows, arguments);
+}
+
+void AddSketch(CLI::App& app, Arguments& arguments) {
+  CLI::App& sketch = AddCommand(app, Command::kSketch, "sketch", kSketchHelp, arguments);
+  SketchFlags& flags = arguments.sketch;
+  AddRepeated(sketch, "-k,--ksize", "N", flags.ksizes,
+              "Bases in a k-mer; may repeat (default: 31)");
+  AddValue(sketch, "--scaled", "N", arguments.scaled, "Keep one k-mer in N (default: 1000)");
+  AddValue(sketch, "--seed", "N", arguments.seed, "Of the hash function (default: 42)");
+  sketch.add_flag("--abundance", flags.abundance, "Also count how often each k-mer occurs");
+  CLI::Option* name =
+      AddValue(sketch, "--name", "NAME", flags.name, "One signature for all files, with this name");
+  CLI::Option* from_first = sketch.add_flag("--name-from-first", flags.name_from_first,
+                                            "Name each file's signature after its first record");
+  from_first->excludes(name);
+  sketch.add_flag("--singleton", flags.singleton, "One signature for each record")
+      ->excludes(name)
+      ->excludes(from_first);
+  AddFiles(sketch, arguments);
+}
+
+void AddShingles(CLI::App& app, Arguments& arguments) {
+  AddValue(app, "--shingle-size", "N", arguments.shingles.size,
+           "Characters in a shingle (default: 24), or words (default: 5)");
+  app.add_flag("--words", arguments.shingles.words, "Make shingles of words");
+  AddValue(app, "--seed", "N", arguments.seed, "Picks the hash functions (default: 42)");
+}
+
+void AddMinHash(CLI::App& app, Arguments& arguments) {
+  CLI::App& minhash = AddCommand(app, Command::kMinHash, "minhash", kMinHashHelp, arguments);
+  AddShingles(minhash, arguments);
+  AddValue(minhash, "--hash-count", "N", arguments.hash_count,
+           "Values in a signature (default: 260)");
+  AddValue(minhash, "--band-size", "N", arguments.band_size,
+           "Print one hash for each N values instead; N must divide their count");
+  AddSteps(minhash, arguments);
+  AddFiles(minhash, arguments);
+}
+
+void AddDedup(CLI::App& app, Arguments& arguments) {
+  CLI::App& dedup = AddCommand(app, Command::kDedup, "dedup", kDedupHelp, arguments);
+  AddValue(dedup, "--threshold", "J", arguments.threshold,
+           "The Jaccard similarity that makes a duplicate, from 0.25 to 1 (default: 0.8)");
+  dedup.add_flag("--clusters", arguments.clusters,
+                 "Print the numbers of each kept line and its duplicates instead");
+  AddShingles(dedup, arguments);
+  AddSteps(dedup, arguments);
+  AddFiles(dedup, arguments);
+}
+
+void AddNearest(CLI::App& app, Arguments& arguments) {
+  CLI::App& nearest = AddCommand(app, Command::kNearest, "nearest", kNearestHelp, arguments);
+  AddValue(nearest, "--candidates", "FILE", arguments.candidates,
+           "A file with a candidate on each line")
+      ->required();
+  AddValue(nearest, "--top-k", "N", arguments.top_k, "Candidates for each line (default: 1)");
+  AddValue(nearest, "--max-distance", "N", arguments.max_distance,
+           "Leave out candidates that are more edits away");
+  AddSteps(nearest, arguments);
+  AddFiles(nearest, arguments);
 }
 
 // Each operation keeps its own options, less those that only shape its output.
@@ -219,6 +289,8 @@ void AddBench(CLI::App& app, Arguments& arguments, bench::Flags& flags) {
   AddTransform(parent, arguments);
   AddHash(parent, arguments);
   AddWindows(parent, arguments);
+  AddMinHash(parent, arguments);
+  AddNearest(parent, arguments);
   std::vector<CLI::App*> apps = parent.get_subcommands([](CLI::App*) { return true; });
   apps.push_back(&parent);
   for (CLI::App* each : apps) {
@@ -281,8 +353,10 @@ absl::Status CheckReplace(const Arguments& arguments) {
 // An option's value is left out, as it may be a secret.
 std::string Unknown(const std::string& word) {
   const std::string name = word.starts_with("--") ? word.substr(0, word.find('=')) : word;
-  return "unknown argument '" + name + "'" +
-         (name == "--token" ? ": use WARPSTRING_TOKEN or --token-file" : "");
+  const char* advice = "";
+  if (name == "--token") advice = ": use WARPSTRING_TOKEN or --token-file";
+  if (name == "--key") advice = ": use --key-file";
+  return "unknown argument '" + name + "'" + advice;
 }
 
 absl::Status UsageError(const CLI::App& app, const std::string& cause) {
@@ -308,6 +382,10 @@ absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) 
   AddReplace(app, arguments);
   AddHash(app, arguments);
   AddWindows(app, arguments);
+  AddSketch(app, arguments);
+  AddMinHash(app, arguments);
+  AddDedup(app, arguments);
+  AddNearest(app, arguments);
   AddCommand(app, Command::kInfo, "info", kInfoHelp, arguments);
   AddCommand(app, Command::kHealth, "health", kHealthHelp, arguments);
   bench::Flags bench_flags;

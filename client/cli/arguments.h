@@ -17,6 +17,10 @@ enum class Command : uint8_t {
   kReplace,
   kHash,
   kWindows,
+  kSketch,
+  kMinHash,
+  kDedup,
+  kNearest,
   kInfo,
   kHealth
 };
@@ -40,6 +44,20 @@ struct SearchFlags {
   bool with_filename = false;
   bool recursive = false;
   bool cpu_patterns = false;
+};
+
+// How `minhash` and `dedup` cut a line into shingles.
+struct ShingleFlags {
+  std::optional<std::string> size;
+  bool words = false;
+};
+
+struct SketchFlags {
+  std::vector<std::string> ksizes;
+  bool abundance = false;
+  std::optional<std::string> name;
+  bool name_from_first = false;
+  bool singleton = false;
 };
 
 // Unset where the flag was not given, so that its variable counts.
@@ -79,11 +97,28 @@ struct Arguments {
   std::optional<std::string> mask;
 
   std::string algorithm = "xxh3-64";
-  std::string seed = "0";
+  std::optional<std::string> seed;
+  std::optional<std::string> key_file;
 
   std::string window_bytes;
   std::optional<std::string> base;
   std::optional<std::string> modulus;
+  bool dna = false;
+  std::optional<std::string> minimizer_span;
+  std::optional<std::string> scaled;
+
+  SketchFlags sketch;
+
+  ShingleFlags shingles;
+  std::optional<std::string> hash_count;
+  std::optional<std::string> band_size;
+
+  std::string threshold = "0.8";
+  bool clusters = false;
+
+  std::string candidates;
+  std::optional<std::string> top_k;
+  std::optional<std::string> max_distance;
 
   std::optional<bench::Flags> bench;  // Set if `command` is to be measured rather than run.
 };

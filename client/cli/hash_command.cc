@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
+#include "client/cli/key_file.h"
 #include "client/cli/numbers.h"
 #include "client/cli/remote.h"
 #include "client/cli/requests.h"
@@ -18,14 +19,28 @@ namespace {
 
 struct Algorithm {
   v1::HashAlgorithm id;
-  int bits;                                   // Of its values and of its seed.
+  int bits;  // Of a hash.
+  uint64_t max_seed;
   std::array<std::string_view, 4> spellings;  // Lower-case letters and digits only.
 };
 
+constexpr uint64_t kWideSeed = std::numeric_limits<uint64_t>::max();
+constexpr uint64_t kNarrowSeed = std::numeric_limits<uint32_t>::max();
+constexpr uint64_t kSparkSeed = 42;
+
 constexpr auto kAlgorithms = std::to_array<Algorithm>({
-    {v1::HASH_ALGORITHM_XXH3_64, 64, {"xxh364", "xxh3", "xxhash3", "xxhash364"}},
-    {v1::HASH_ALGORITHM_XXH64, 64, {"xxh64", "xxhash64"}},
-    {v1::HASH_ALGORITHM_MURMUR3_32, 32, {"murmur332", "murmur3", "murmurhash3", "murmurhash332"}},
+    {v1::HASH_ALGORITHM_XXH3_64, 64, kWideSeed, {"xxh364", "xxh3", "xxhash3", "xxhash364"}},
+    {v1::HASH_ALGORITHM_XXH64, 64, kWideSeed, {"xxh64", "xxhash64"}},
+    {v1::HASH_ALGORITHM_MURMUR3_32,
+     32,
+     kNarrowSeed,
+     {"murmur332", "murmur3", "murmurhash3", "murmurhash332"}},
+    {v1::HASH_ALGORITHM_MURMUR3_128, 128, kNarrowSeed, {"murmur3128", "murmurhash3128"}},
+    {v1::HASH_ALGORITHM_SPARK_MURMUR3, 32, kNarrowSeed, {"sparkmurmur3", "spark"}},
+    {v1::HASH_ALGORITHM_CRC32C, 32, 0, {"crc32c"}},
+    {v1::HASH_ALGORITHM_MD5, 128, 0, {"md5"}},
+    {v1::HASH_ALGORITHM_SHA256, 256, 0, {"sha256"}},
+    {v1::HASH_ALGORITHM_HMAC_SHA256, 256, 0, {"hmacsha256"}},
 });
 
 absl::StatusOr<Algorithm> ParseAlgorithm(const std::string& text) {
@@ -34,8 +49,10 @@ absl::StatusOr<Algorithm> ParseAlgorithm(const std::string& text) {
   for (const Algorithm& algorithm : kAlgorithms) {
     if (!name.empty() && std::ranges::count(algorithm.spellings, name) > 0) return algorithm;
   }
-  return absl::InvalidArgumentError("--algorithm must be xxh3-64, xxh64 or murmur3-32, not '" +
-                                    text + "'");
+  return absl::InvalidArgumentError(
+      "--algorithm must be xxh3-64, xxh64, murmur3-32, murmur3-128, spark-murmur3, crc32c, md5, "
+      "sha256 or hmac-sha256, not '" +
+      text + "'");
 }
 
 class HashCommand : public RowCommand {
@@ -51,20 +68,34 @@ class HashCommand : public RowCommand {
     const absl::StatusOr<v1::HashResponse> response =
         remote_.client().Hash(remote_.WithSteps(request_), Remote::On(chunk, stop));
     if (!response.ok()) return response.status();
-    if (response->values_size() != chunk.row_count) return MismatchedReply();
+    const std::string_view digests = response->digests();
+    const int64_t digest_bytes = digits_ > 16 ? digits_ / 2 : 0;
+    if (std::ssize(digests) != digest_bytes * chunk.row_count ||
+        response->values_size() != (digest_bytes > 0 ? 0 : chunk.row_count)) {
+      return MismatchedReply();
+    }
 
-    int64_t line = chunk.first_line;
-    for (const uint64_t value : response->values()) {
+    std::string hash;
+    for (int row = 0; row < chunk.row_count; ++row) {
+      std::string& out = json_ ? hash : result.text;
+      if (digest_bytes > 0) {
+        AppendHexBytes(digests.substr(row * digest_bytes, digest_bytes), out);
+      } else {
+        AppendHex(response->values(row), digits_, out);
+      }
       if (json_) {
         JsonLine json(result.text);
-        json.Bytes("file", chunk.file).Number("line", line++).Hex("hash", value, digits_).End();
+        json.Bytes("file", chunk.file).Number("line", chunk.first_line + row);
+        json.Bytes("hash", hash).End();
+        hash.clear();
       } else {
-        AppendHex(value, digits_, result.text);
         result.text += '\n';
       }
     }
     return absl::OkStatus();
   }
+
+  int64_t MostLinesAtOnce() const override { return (int64_t{32} << 20) / digits_; }
 
  private:
   const Remote& remote_;
@@ -78,12 +109,27 @@ class HashCommand : public RowCommand {
 absl::StatusOr<v1::HashRequest> MakeHashRequest(const Arguments& arguments) {
   const absl::StatusOr<Algorithm> algorithm = ParseAlgorithm(arguments.algorithm);
   if (!algorithm.ok()) return algorithm.status();
-  const uint64_t max_seed = std::numeric_limits<uint64_t>::max() >> (64 - algorithm->bits);
-  const absl::StatusOr<uint64_t> seed = ParseNumberFlag("--seed", arguments.seed, 0, max_seed);
-  if (!seed.ok()) return seed.status();
   v1::HashRequest request;
   request.set_algorithm(algorithm->id);
-  request.set_seed(*seed);
+  if (algorithm->max_seed == 0 && arguments.seed.has_value()) {
+    return absl::InvalidArgumentError(arguments.algorithm + " takes no --seed");
+  }
+  NumberFlags numbers;
+  request.set_seed(
+      numbers.Read<uint64_t>("--seed", arguments.seed, 0, algorithm->max_seed)
+          .value_or(algorithm->id == v1::HASH_ALGORITHM_SPARK_MURMUR3 ? kSparkSeed : 0));
+  if (!numbers.status().ok()) return numbers.status();
+
+  const bool needs_key = algorithm->id == v1::HASH_ALGORITHM_HMAC_SHA256;
+  if (needs_key != arguments.key_file.has_value()) {
+    return absl::InvalidArgumentError(needs_key ? "hmac-sha256 needs --key-file"
+                                                : "--key-file is only for --algorithm hmac-sha256");
+  }
+  if (needs_key) {
+    absl::StatusOr<std::string> key = ReadKeyFile(*arguments.key_file);
+    if (!key.ok()) return key.status();
+    request.set_key(*std::move(key));
+  }
   return request;
 }
 

@@ -10,7 +10,7 @@ struct Help {
 };
 
 inline constexpr Help kMainHelp = {
-    .summary = "Search, redact, transform and hash lines of text on a Warpstring server.",
+    .summary = "Search, redact, transform, hash and compare lines of text on a Warpstring server.",
     .usage = "warpstring [OPTIONS] SUBCOMMAND ...",
     .footer = R"(Examples:
   warpstring search -F -n -f words.txt server.log
@@ -69,15 +69,65 @@ Examples:
 inline constexpr Help kHashHelp = {
     .summary = "Print each line's hash in hexadecimal",
     .usage = "warpstring hash [OPTIONS] [FILE]...",
-    .footer = R"(Example:
-  warpstring hash --algorithm murmur3-32 --seed 42 keys.txt)",
+    .footer = R"(Algorithms:
+  xxh3-64, xxh64                           with a seed of 64 bits
+  murmur3-32, murmur3-128, spark-murmur3   with a seed of 32 bits
+  crc32c, md5, sha256
+  hmac-sha256                              with --key-file
+
+Examples:
+  warpstring hash --algorithm murmur3-32 --seed 42 keys.txt
+  warpstring hash --algorithm hmac-sha256 --key-file secret.key users.txt)",
 };
 
 inline constexpr Help kWindowsHelp = {
-    .summary = "Print the Rabin-Karp hash of every window of each line",
+    .summary = "Print the Rabin-Karp or k-mer hashes of the windows of each line",
     .usage = "warpstring windows --window-bytes N [OPTIONS] [FILE]...",
-    .footer = R"(Example:
+    .footer = R"(Examples:
+  warpstring windows --window-bytes 21 --dna --minimizer-span 11 --json reads.txt
   echo abcd | warpstring windows --window-bytes 3 --base 256 --modulus 101)",
+};
+
+inline constexpr Help kSketchHelp = {
+    .summary = "Write a sourmash signature of the DNA in each FASTA or FASTQ file",
+    .usage = "warpstring sketch [OPTIONS] [FILE]...",
+    .footer = R"(Examples:
+  warpstring sketch -k 21 -k 31 genome.fa > genome.sig
+  zcat reads.fq.gz | warpstring sketch --abundance --name reads > reads.sig)",
+};
+
+inline constexpr Help kMinHashHelp = {
+    .summary = "Print each line's MinHash signature, or the hashes of its bands",
+    .usage = "warpstring minhash [OPTIONS] [FILE]...",
+    .footer = R"(The values are those of cuDF's minhash, with NeMo Curator's defaults.
+
+Examples:
+  warpstring minhash --band-size 13 documents.txt
+  echo 'pack my box with five dozen liquor jugs' | warpstring minhash --hash-count 3)",
+};
+
+inline constexpr Help kDedupHelp = {
+    .summary = "Print the lines that are not near-duplicates of an earlier one",
+    .usage = "warpstring dedup [OPTIONS] [FILE]...",
+    .footer =
+        R"(A line is dropped if it shares enough of its shingles with a line that was kept. That share is
+estimated, to within about 0.03. Lines are printed as they were read, whatever the steps.
+
+Examples:
+  warpstring dedup documents.txt > unique.txt
+  warpstring dedup --words --threshold 0.7 --clusters documents.txt
+  printf 'Warp\nstring\nWARP\n' | warpstring dedup --step lower=ascii)",
+};
+
+inline constexpr Help kNearestHelp = {
+    .summary = "Print the candidates that are fewest edits from each line",
+    .usage = "warpstring nearest --candidates FILE [OPTIONS] [FILE]...",
+    .footer =
+        R"(Prints the line, the candidate and their Levenshtein distance, with tabs between them. Steps apply
+to the candidates too.
+
+Example:
+  echo recieve | warpstring nearest --candidates words.txt --top-k 3 --max-distance 2)",
 };
 
 inline constexpr Help kInfoHelp = {

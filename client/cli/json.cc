@@ -45,6 +45,11 @@ JsonLine& JsonLine::Number(std::string_view key, int64_t value) {
   return *this;
 }
 
+JsonLine& JsonLine::Unsigned(std::string_view key, uint64_t value) {
+  std::array<char, 20> text{};
+  return Put(key, {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr});
+}
+
 JsonLine& JsonLine::Real(std::string_view key, double value) {
   std::array<char, 32> text{};
   return Put(key, {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr});

@@ -19,6 +19,8 @@ class JsonLine {
   JsonLine& Bytes(std::string_view key, std::string_view bytes);
   // For counts and positions: many readers round numbers beyond 2^53.
   JsonLine& Number(std::string_view key, int64_t value);
+  // For formats of others that want all 64 bits as a number.
+  JsonLine& Unsigned(std::string_view key, uint64_t value);
   // A finite number, in the fewest digits that keep its value.
   JsonLine& Real(std::string_view key, double value);
   // A string of hexadecimal digits, which keeps all 64 bits in any reader.

@@ -52,6 +52,14 @@ absl::StatusOr<int> Run(const std::vector<std::string>& words, Output& output) {
       return RunHash(*arguments, output);
     case Command::kWindows:
       return RunWindows(*arguments, output);
+    case Command::kSketch:
+      return RunSketch(*arguments, output);
+    case Command::kMinHash:
+      return RunMinHash(*arguments, output);
+    case Command::kDedup:
+      return RunDedup(*arguments, output);
+    case Command::kNearest:
+      return RunNearest(*arguments, output);
     case Command::kInfo:
       return RunInfo(*arguments, output);
     case Command::kHealth:

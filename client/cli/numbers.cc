@@ -7,6 +7,11 @@
 #include "absl/strings/str_cat.h"
 
 namespace warpstring::cli {
+namespace {
+
+constexpr char kHexDigits[] = "0123456789abcdef";
+
+}  // namespace
 
 std::optional<uint64_t> ParseUnsigned(std::string_view text) {
   const bool hex = text.starts_with("0x") || text.starts_with("0X");
@@ -56,8 +61,17 @@ void AppendDecimal(int64_t value, std::string& out) {
 
 void AppendHex(uint64_t value, int digits, std::string& out) {
   std::array<char, 16> text{};
-  for (int i = digits - 1; i >= 0; --i, value >>= 4) text[i] = "0123456789abcdef"[value & 15];
+  for (int i = digits - 1; i >= 0; --i, value >>= 4) text[i] = kHexDigits[value & 15];
   out.append(text.data(), digits);
+}
+
+void AppendHexBytes(std::string_view bytes, std::string& out) {
+  size_t at = out.size();
+  out.resize(at + (2 * bytes.size()));
+  for (const char byte : bytes) {
+    out[at++] = kHexDigits[static_cast<uint8_t>(byte) >> 4];
+    out[at++] = kHexDigits[byte & 15];
+  }
 }
 
 }  // namespace warpstring::cli

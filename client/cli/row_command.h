@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@ struct ChunkResult {
   std::string text;
   int64_t selected_lines = 0;  // Only a search selects lines.
   std::string warning;
+  std::string notes;  // Whatever else Emit needs to know about the lines.
 };
 
 enum class Flow : uint8_t { kContinue, kSkipFile, kStop };
@@ -38,6 +40,10 @@ class RowCommand {
 
   // Follows the last chunk of each file that was opened, unless the file was skipped.
   virtual void EndFile(std::string_view /*file*/, Output& /*output*/) {}
+
+  // Bounds the memory of a command whose result for a line is large however short the line is. A
+  // chunk with more lines is processed and emitted in parts.
+  virtual int64_t MostLinesAtOnce() const { return std::numeric_limits<int64_t>::max(); }
 
   // Whether a file that is both input and output would grow without end.
   virtual bool WritesForEachLine() const { return true; }

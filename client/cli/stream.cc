@@ -8,6 +8,7 @@
 #include <optional>
 #include <stop_token>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "client/cli/file_walker.h"
@@ -78,18 +79,31 @@ class Stream {
         task->Fill(task->file->reader->Load(*std::move(task->unread), buffer));
       }
 
-      result.text.clear();
-      result.selected_lines = 0;
-      result.warning.clear();
-      if (!task->chunk.bytes.empty()) {
-        task->status = ProcessChunk(command_, task->chunk, task->file->skip.get_token(), result);
-      }
-
-      AwaitTurn(task->turn);
-      if (!task->file->skip.stop_requested()) Finish(*task, result);
+      Complete(*task, result);
       PassTurn();
       if (result.text.size() >= kGiantChunkBytes) std::string().swap(result.text);
     }
+  }
+
+  // Returns in the task's turn.
+  void Complete(Task& task, ChunkResult& result) {
+    const int64_t most_lines = command_.MostLinesAtOnce();
+    Chunk rest = task.chunk;
+    do {
+      task.chunk = std::exchange(rest, {});
+      if (task.chunk.row_count > most_lines) {
+        std::tie(task.chunk, rest) = SplitChunk(task.chunk, most_lines);
+      }
+      result.text.clear();
+      result.selected_lines = 0;
+      result.warning.clear();
+      result.notes.clear();
+      if (!task.chunk.bytes.empty()) {
+        task.status = ProcessChunk(command_, task.chunk, task.file->skip.get_token(), result);
+      }
+      AwaitTurn(task.turn);
+      if (!task.file->skip.stop_requested()) Finish(task, result);
+    } while (rest.row_count > 0 && !task.file->skip.stop_requested());
   }
 
   std::optional<Task> Read(std::string& buffer) {

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <string>
 #include <utility>
 
@@ -15,6 +14,8 @@ namespace {
 
 // Each byte of input becomes 12 of reply and 17 or more of output.
 constexpr size_t kChunkBytes = size_t{256} << 10;
+// A selection that keeps so few windows that chunks can have their usual size.
+constexpr int kSparse = 16;
 constexpr int kDigits = 16;
 
 bool Fits(const v1::HashWindowsResponse& response, const Chunk& chunk) {
@@ -77,22 +78,27 @@ class WindowsCommand : public RowCommand {
 
 absl::StatusOr<v1::HashWindowsRequest> MakeWindowsRequest(const Arguments& arguments) {
   v1::HashWindowsRequest request;
-  const absl::StatusOr<uint64_t> window_bytes = ParseNumberFlag(
-      "--window-bytes", arguments.window_bytes, 1, std::numeric_limits<int32_t>::max());
-  if (!window_bytes.ok()) return window_bytes.status();
-  request.set_window_bytes(static_cast<int32_t>(*window_bytes));
-  if (arguments.base.has_value()) {
-    const absl::StatusOr<uint64_t> base =
-        ParseNumberFlag("--base", *arguments.base, 1, std::numeric_limits<uint64_t>::max());
-    if (!base.ok()) return base.status();
+  NumberFlags numbers;
+  request.set_window_bytes(
+      numbers.Read<int32_t>("--window-bytes", arguments.window_bytes, 1).value_or(0));
+  if (const auto base = numbers.Read<uint64_t>("--base", arguments.base, 1)) {
     request.mutable_polynomial()->set_base(*base);
   }
-  if (arguments.modulus.has_value()) {
-    const absl::StatusOr<uint64_t> modulus =
-        ParseNumberFlag("--modulus", *arguments.modulus, 2, uint64_t{1} << 63);
-    if (!modulus.ok()) return modulus.status();
+  if (const auto modulus =
+          numbers.Read<uint64_t>("--modulus", arguments.modulus, 2, uint64_t{1} << 63)) {
     request.mutable_polynomial()->set_modulus(*modulus);
   }
+  if (arguments.dna) request.mutable_dna();
+  if (const auto seed = numbers.Read<uint32_t>("--seed", arguments.seed, 0)) {
+    request.mutable_dna()->set_seed(*seed);
+  }
+  if (const auto span = numbers.Read<int32_t>("--minimizer-span", arguments.minimizer_span, 1)) {
+    request.set_minimizer_span(*span);
+  }
+  if (const auto scaled = numbers.Read<int64_t>("--scaled", arguments.scaled, 1)) {
+    request.set_scaled(*scaled);
+  }
+  if (!numbers.status().ok()) return numbers.status();
   return request;
 }
 
@@ -101,8 +107,10 @@ absl::StatusOr<int> RunWindows(const Arguments& arguments, Output& output) {
   if (!request.ok()) return request.status();
   const absl::StatusOr<Remote> remote = Remote::Create(arguments);
   if (!remote.ok()) return remote.status();
+  const bool is_sparse = request->minimizer_span() >= kSparse || request->scaled() >= kSparse;
   WindowsCommand command(*remote, *std::move(request), arguments.json);
-  return remote->Stream(arguments.files, command, output, kChunkBytes);
+  return remote->Stream(arguments.files, command, output,
+                        is_sparse ? ReadLimits().chunk_bytes : kChunkBytes);
 }
 
 }  // namespace warpstring::cli

@@ -76,6 +76,21 @@ absl::StatusOr<v1::HashWindowsResponse> Client::HashWindows(const v1::HashWindow
   return dispatcher_->Call(request, options);
 }
 
+absl::StatusOr<v1::MinHashResponse> Client::MinHash(const v1::MinHashRequest& request,
+                                                    const CallOptions& options) const {
+  return dispatcher_->Call(request, options);
+}
+
+absl::StatusOr<v1::EditDistanceResponse> Client::EditDistance(
+    const v1::EditDistanceRequest& request, const CallOptions& options) const {
+  return dispatcher_->Call(request, options);
+}
+
+absl::StatusOr<v1::NearestResponse> Client::Nearest(const v1::NearestRequest& request,
+                                                    const CallOptions& options) const {
+  return dispatcher_->Call(request, options);
+}
+
 absl::StatusOr<v1::MultiplyResponse> Client::Multiply(const v1::MultiplyRequest& request,
                                                       const CallOptions& options) const {
   return dispatcher_->Call(request, options);

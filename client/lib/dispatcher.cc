@@ -1,10 +1,12 @@
 #include "client/lib/dispatcher.h"
 
+#include <algorithm>
 #include <optional>
 #include <stop_token>
 #include <type_traits>
 #include <vector>
 
+#include "client/lib/nearest_parts.h"
 #include "client/lib/piece_sender.h"
 #include "client/lib/server_errors.h"
 #include "client/lib/set_sender.h"
@@ -18,6 +20,17 @@ namespace {
 // How often a call starts again because its named set changed under it.
 constexpr int kNamedSetAttempts = 3;
 
+// Half of a server's default --max-request-bytes.
+constexpr int64_t kMostCandidateBytes = int64_t{64} << 20;
+
+// Whether a request has `input`, `steps` and `shared_output`.
+template <typename Request>
+constexpr bool kHasInput = requires(const Request& request) { request.input(); };
+
+bool IsShared(const v1::Rows& rows) {
+  return rows.packed().has_shared_data() || rows.packed().has_shared_offsets();
+}
+
 // What decides how a request travels.
 struct Input {
   int64_t bytes = 0;
@@ -28,10 +41,9 @@ struct Input {
 
 template <typename Request>
 Input Describe(const Request& request) {
-  const v1::Packed& packed = request.input().packed();
   return {.bytes = static_cast<int64_t>(request.input().ByteSizeLong()),
           .is_set = request.has_input(),
-          .is_shared = packed.has_shared_data() || packed.has_shared_offsets(),
+          .is_shared = IsShared(request.input()),
           .has_shared_output = request.has_shared_output()};
 }
 
@@ -39,24 +51,32 @@ Input Describe(const v1::MultiplyRequest& request) {
   return {.bytes = static_cast<int64_t>(request.ByteSizeLong()), .is_set = true};
 }
 
+Input Describe(const v1::EditDistanceRequest& request) {
+  return {.bytes = static_cast<int64_t>(request.ByteSizeLong()),
+          .is_set = true,
+          .is_shared = IsShared(request.left()) || IsShared(request.right())};
+}
+
 template <typename Request>
 absl::StatusOr<RowSlice> SliceOf(const Request& request) {
-  return RowSlice::Of(request.input());
+  if constexpr (kHasInput<Request>) {
+    return RowSlice::Of(request.input());
+  } else {
+    return RowSlice::Of(request);
+  }
 }
 
-absl::StatusOr<RowSlice> SliceOf(const v1::MultiplyRequest& request) {
-  return RowSlice::Of(request);
-}
-
-// Copies all but the rows and what `sets` stands for.
-void CopyHead(const google::protobuf::Message& request, const CallSets& sets,
+// Copies all but what `rows` and `sets` stand for.
+void CopyHead(const google::protobuf::Message& request, const RowSlice& rows, const CallSets& sets,
               google::protobuf::Message& head) {
   std::vector<const google::protobuf::FieldDescriptor*> fields;
   request.GetReflection()->ListFields(request, &fields);
+  const bool has_pairs =
+      rows.form() == RowSlice::Form::kPairs || rows.form() == RowSlice::Form::kRowPairs;
   google::protobuf::FieldMask mask;
   for (const google::protobuf::FieldDescriptor* field : fields) {
     const std::string name(field->name());
-    if (name == "input" || name == "left" || name == "right") continue;
+    if (name == "input" || name == "left" || (name == "right" && has_pairs)) continue;
     if (name == "patterns" && sets.search.has_value()) continue;
     if (name != "steps" || sets.in_steps.empty()) mask.add_paths(name);
   }
@@ -74,12 +94,11 @@ absl::Status GatherSets(const Request& request, const CallOptions& options, bool
       sets.search.emplace(request.patterns());
     }
   }
-  return sets.SetSteps(request.steps(), options.replace_sets, adopt);
-}
-
-absl::Status GatherSets(const v1::MultiplyRequest& /*request*/, const CallOptions& options,
-                        bool adopt, CallSets& sets) {
-  return sets.SetSteps({}, options.replace_sets, adopt);
+  if constexpr (kHasInput<Request>) {
+    return sets.SetSteps(request.steps(), options.replace_sets, adopt);
+  } else {
+    return sets.SetSteps({}, options.replace_sets, adopt);
+  }
 }
 
 // Empty if the request can go as it is. Steps that `sets` holds would otherwise be sent twice.
@@ -87,7 +106,7 @@ template <typename Request>
 std::optional<Request> WithoutSteps(const Request& request, const CallSets& sets) {
   if (sets.in_steps.empty()) return std::nullopt;
   std::optional<Request> copy = request;
-  if constexpr (!std::is_same_v<Request, v1::MultiplyRequest>) copy->clear_steps();
+  if constexpr (kHasInput<Request>) copy->clear_steps();
   return copy;
 }
 
@@ -95,6 +114,7 @@ std::optional<Request> WithoutSteps(const Request& request, const CallSets& sets
 
 Dispatcher::Dispatcher(const ClientOptions& options, std::unique_ptr<Access> access)
     : calls_in_flight_(options.split.calls_in_flight),
+      piece_bytes_(options.split.piece_bytes),
       min_shared_bytes_(options.shared_memory.min_input_bytes),
       transport_(options, std::move(access)),
       slots_(options, transport_),
@@ -102,6 +122,8 @@ Dispatcher::Dispatcher(const ClientOptions& options, std::unique_ptr<Access> acc
       search_("Search", options.split.piece_bytes),
       hash_("Hash", options.split.piece_bytes),
       hash_windows_("HashWindows", options.split.piece_bytes),
+      min_hash_("MinHash", options.split.piece_bytes),
+      edit_distance_("EditDistance", options.split.piece_bytes),
       multiply_("Multiply", options.split.piece_bytes) {}
 
 template <typename Response, typename Request>
@@ -154,7 +176,7 @@ absl::StatusOr<Response> Dispatcher::Dispatch(Method& method, const Request& req
     return status;
   }
   Request head;
-  CopyHead(request, sets, head);
+  CopyHead(request, *rows, sets, head);
   absl::Status status = Split(method, head, sets, *rows, limit, *MakeJoin(response));
   if (!status.ok()) return status;
   return response;
@@ -211,6 +233,63 @@ absl::StatusOr<v1::HashWindowsResponse> Dispatcher::Call(const v1::HashWindowsRe
                                                          const CallOptions& options) {
   return Dispatch<v1::HashWindowsResponse>(hash_windows_, request, nullptr, options,
                                            transport_.Begin(options));
+}
+
+absl::StatusOr<v1::MinHashResponse> Dispatcher::Call(const v1::MinHashRequest& request,
+                                                     const CallOptions& options) {
+  return Dispatch<v1::MinHashResponse>(min_hash_, request, nullptr, options,
+                                       transport_.Begin(options));
+}
+
+absl::StatusOr<v1::EditDistanceResponse> Dispatcher::Call(const v1::EditDistanceRequest& request,
+                                                          const CallOptions& options) {
+  return Dispatch<v1::EditDistanceResponse>(edit_distance_, request, nullptr, options,
+                                            transport_.Begin(options));
+}
+
+absl::StatusOr<v1::NearestResponse> Dispatcher::Call(const v1::NearestRequest& request,
+                                                     const CallOptions& options) {
+  const CallLimit limit = transport_.Begin(options);
+  const absl::StatusOr<RowSlice> candidates = RowSlice::Of(request.candidates());
+  const bool can_cut = candidates.ok() && candidates->HasSeveralRows() &&
+                       !IsShared(request.candidates()) && !IsShared(request.input()) &&
+                       !request.has_shared_output();
+  if (can_cut && candidates->weight() > kMostCandidateBytes) {
+    return NearestInParts(request, *candidates, kMostCandidateBytes, options, limit);
+  }
+  auto response = NearestAtOnce(request, options, limit);
+  if (!can_cut || !FewerCandidatesMayHelp(response.status())) return response;
+  return NearestInParts(request, *candidates, candidates->weight() / 2, options, limit);
+}
+
+// The size of piece that a server takes depends on the candidates, so it is not remembered.
+absl::StatusOr<v1::NearestResponse> Dispatcher::NearestAtOnce(const v1::NearestRequest& request,
+                                                              const CallOptions& options,
+                                                              const CallLimit& limit) {
+  Method method("Nearest", piece_bytes_);
+  return Dispatch<v1::NearestResponse>(method, request, nullptr, options, limit);
+}
+
+absl::StatusOr<v1::NearestResponse> Dispatcher::NearestInParts(const v1::NearestRequest& request,
+                                                               RowSlice candidates,
+                                                               int64_t max_weight,
+                                                               const CallOptions& options,
+                                                               const CallLimit& limit) {
+  v1::NearestRequest partial = request;
+  NearestMerger merger(std::max(request.top_k(), 1));
+  while (!candidates.empty()) {
+    RowSlice rest = candidates;
+    const RowSlice part = rest.TakeFront(max_weight);
+    *partial.mutable_candidates() = part.Copy();
+    const auto response = NearestAtOnce(partial, options, limit);
+    if (part.HasSeveralRows() && FewerCandidatesMayHelp(response.status())) {
+      max_weight = part.weight() / 2;
+      continue;
+    }
+    if (absl::Status status = merger.Add(response, part.CountRows()); !status.ok()) return status;
+    candidates = rest;
+  }
+  return merger.Take();
 }
 
 absl::StatusOr<v1::MultiplyResponse> Dispatcher::Call(const v1::MultiplyRequest& request,

@@ -36,6 +36,12 @@ class Dispatcher {
   absl::StatusOr<v1::HashResponse> Call(const v1::HashRequest& request, const CallOptions& options);
   absl::StatusOr<v1::HashWindowsResponse> Call(const v1::HashWindowsRequest& request,
                                                const CallOptions& options);
+  absl::StatusOr<v1::MinHashResponse> Call(const v1::MinHashRequest& request,
+                                           const CallOptions& options);
+  absl::StatusOr<v1::EditDistanceResponse> Call(const v1::EditDistanceRequest& request,
+                                                const CallOptions& options);
+  absl::StatusOr<v1::NearestResponse> Call(const v1::NearestRequest& request,
+                                           const CallOptions& options);
   absl::StatusOr<v1::MultiplyResponse> Call(const v1::MultiplyRequest& request,
                                             const CallOptions& options);
 
@@ -57,10 +63,20 @@ class Dispatcher {
   absl::StatusOr<Response> DispatchOnOneVersion(Method& method, const Request& request,
                                                 const PatternSet* set, const CallOptions& options);
 
+  absl::StatusOr<v1::NearestResponse> NearestAtOnce(const v1::NearestRequest& request,
+                                                    const CallOptions& options,
+                                                    const CallLimit& limit);
+  // Asks about a part of the candidates at a time, each of at most `max_weight`.
+  absl::StatusOr<v1::NearestResponse> NearestInParts(const v1::NearestRequest& request,
+                                                     RowSlice candidates, int64_t max_weight,
+                                                     const CallOptions& options,
+                                                     const CallLimit& limit);
+
   absl::Status Split(Method& method, const Transport::Message& head, const CallSets& sets,
                      const RowSlice& rows, const CallLimit& limit, Join& join);
 
   const int calls_in_flight_;
+  const int64_t piece_bytes_;
   const int64_t min_shared_bytes_;
   const Transport transport_;
   SlotPool slots_;
@@ -68,6 +84,8 @@ class Dispatcher {
   Method search_;
   Method hash_;
   Method hash_windows_;
+  Method min_hash_;
+  Method edit_distance_;
   Method multiply_;
 };
 

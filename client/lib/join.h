@@ -10,7 +10,9 @@
 #include "google/protobuf/message_lite.h"
 #include "warpstring/shared_region.h"
 #include "warpstring/v1/arithmetic.pb.h"
+#include "warpstring/v1/distance.pb.h"
 #include "warpstring/v1/hash.pb.h"
+#include "warpstring/v1/min_hash.pb.h"
 #include "warpstring/v1/search.pb.h"
 #include "warpstring/v1/transform.pb.h"
 
@@ -53,6 +55,12 @@ std::unique_ptr<Join> MakeJoin(v1::SearchResponse& whole,
                                int64_t max_bytes = Join::kMaxMessageBytes);
 std::unique_ptr<Join> MakeJoin(v1::HashResponse& whole, int64_t max_bytes = Join::kMaxMessageBytes);
 std::unique_ptr<Join> MakeJoin(v1::HashWindowsResponse& whole,
+                               int64_t max_bytes = Join::kMaxMessageBytes);
+std::unique_ptr<Join> MakeJoin(v1::MinHashResponse& whole,
+                               int64_t max_bytes = Join::kMaxMessageBytes);
+std::unique_ptr<Join> MakeJoin(v1::EditDistanceResponse& whole,
+                               int64_t max_bytes = Join::kMaxMessageBytes);
+std::unique_ptr<Join> MakeJoin(v1::NearestResponse& whole,
                                int64_t max_bytes = Join::kMaxMessageBytes);
 std::unique_ptr<Join> MakeJoin(v1::MultiplyResponse& whole,
                                int64_t max_bytes = Join::kMaxMessageBytes);

@@ -14,7 +14,9 @@ namespace {
 constexpr int kOutputField = v1::HashRequest::kSharedOutputFieldNumber;
 static_assert(kOutputField == int{v1::TransformRequest::kSharedOutputFieldNumber} &&
               kOutputField == int{v1::SearchRequest::kSharedOutputFieldNumber} &&
-              kOutputField == int{v1::HashWindowsRequest::kSharedOutputFieldNumber});
+              kOutputField == int{v1::HashWindowsRequest::kSharedOutputFieldNumber} &&
+              kOutputField == int{v1::MinHashRequest::kSharedOutputFieldNumber} &&
+              kOutputField == int{v1::NearestRequest::kSharedOutputFieldNumber});
 
 // Whether the server refused the request, and so is done with it. After any other error it may
 // still be at work.
@@ -38,15 +40,22 @@ std::optional<Delivery> SendThroughSlot(const PieceSender& sender, const RowSlic
   const int64_t area_bytes = sender.slots->slot_bytes() - input_bytes;
   if (area_bytes < input_bytes) return std::nullopt;
   std::unique_ptr<SlotPool::Slot> slot = sender.slots->Take(sender.limit);
+  if (slot == nullptr) return std::nullopt;
+  const SharedRegion& region = slot->region();
   v1::HashRequest spans;
-  if (slot == nullptr || !rows.Place(slot->region(), *spans.mutable_input()->mutable_packed())) {
-    return std::nullopt;
+  v1::EditDistanceRequest sides;  // It has no `shared_output`, so its reply holds its result.
+  if (sender.method == MethodPath("EditDistance")) {
+    if (!rows.Place(region, sides)) return std::nullopt;
+  } else {
+    if (!rows.Place(region, *spans.mutable_input()->mutable_packed())) return std::nullopt;
+    *spans.mutable_shared_output() = region.Span(input_bytes, area_bytes);
   }
-  *spans.mutable_shared_output() = slot->region().Span(input_bytes, area_bytes);
+  const Transport::Message* placed = &spans;
+  if (sides.has_left()) placed = &sides;
 
   Delivery delivery = {.message = sender.join.NewMessage(), .sent = absl::Now()};
   const absl::Status& status = delivery.status = sender.calls.Call(
-      {.method = sender.method, .parts = {&sender.head, &spans}, .has_shared_output = true},
+      {.method = sender.method, .parts = {&sender.head, placed}, .has_shared_output = true},
       *delivery.message);
   if (status.ok()) {
     delivery.slot = std::move(slot);

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client/lib/server_errors.h"
 #include "client/lib/utf8.h"
 #include "google/protobuf/io/coded_stream.h"
+#include "warpstring/rows.h"
 #include "warpstring/v1/hash.pb.h"
+#include "warpstring/v1/min_hash.pb.h"
 #include "warpstring/v1/search.pb.h"
 #include "warpstring/v1/transform.pb.h"
 
@@ -19,7 +22,10 @@ using google::protobuf::io::CodedOutputStream;
 constexpr int kInputField = v1::HashRequest::kInputFieldNumber;
 static_assert(kInputField == int{v1::TransformRequest::kInputFieldNumber} &&
               kInputField == int{v1::SearchRequest::kInputFieldNumber} &&
-              kInputField == int{v1::HashWindowsRequest::kInputFieldNumber});
+              kInputField == int{v1::HashWindowsRequest::kInputFieldNumber} &&
+              kInputField == int{v1::MinHashRequest::kInputFieldNumber} &&
+              kInputField == int{v1::NearestRequest::kInputFieldNumber} &&
+              kInputField == int{v1::EditDistanceRequest::kLeftFieldNumber});
 
 constexpr int64_t kInt32Bytes = sizeof(int32_t);
 constexpr int64_t kAlignment = 64;
@@ -132,6 +138,39 @@ absl::StatusOr<RowSlice> RowSlice::Of(const v1::MultiplyRequest& request) {
   return slice;
 }
 
+absl::StatusOr<RowSlice> RowSlice::Of(const v1::EditDistanceRequest& request) {
+  absl::StatusOr<RowSlice> left = Of(request.left());
+  if (!left.ok()) return left;
+  absl::StatusOr<RowSlice> right = Of(request.right());
+  if (!right.ok()) return right;
+  const int64_t count = right->CountRows();
+  if (count == 1) return left;
+  if (count != left->CountRows()) {
+    return Malformed(absl::StrCat("left has ", left->CountRows(), " rows, but right has ", count),
+                     "LENGTH_MISMATCH", "right");
+  }
+  auto pairs = std::make_shared<std::vector<RowPair>>(count);
+  RowSlice slice(Form::kRowPairs);
+  for (const Side side : {&RowPair::left, &RowPair::right}) {
+    const v1::Rows& rows = side == &RowPair::left ? request.left() : request.right();
+    // They travel packed, where the server would not check this.
+    if (!std::all_of(rows.texts().begin(), rows.texts().end(), IsUtf8)) {
+      return Malformed("a text is not UTF-8", "INVALID_UTF8",
+                       side == &RowPair::left ? "left.texts" : "right.texts");
+    }
+    const absl::StatusOr<std::vector<std::string_view>> views = ViewRows(rows);
+    if (!views.ok()) return views.status();
+    for (int64_t row = 0; row < count; ++row) {
+      (*pairs)[row].*side = (*views)[row];
+      slice.bytes_ += std::ssize((*views)[row]);
+    }
+  }
+  slice.rows_ = count;
+  slice.pairs_ = pairs->data();
+  slice.all_pairs_ = std::move(pairs);
+  return slice;
+}
+
 RowSlice RowSlice::OfLines(std::string_view text) {
   RowSlice slice(Form::kLines);
   slice.data_ = text.data();
@@ -150,6 +189,16 @@ bool RowSlice::HasSeveralRows() const {
 
 std::optional<int64_t> RowSlice::rows() const {
   return form_ == Form::kLines ? std::nullopt : std::optional(rows_);
+}
+
+int64_t RowSlice::CountRows() const {
+  if (form_ != Form::kLines || bytes_ == 0) return rows_;
+  return std::count(data_, data_ + bytes_ - 1, '\n') + 1;
+}
+
+int64_t RowSlice::BytesOfRow(int64_t row) const {
+  if (HoldsStrings()) return std::ssize(*strings_[row]);
+  return std::ssize(pairs_[row].left) + std::ssize(pairs_[row].right);
 }
 
 int64_t RowSlice::Offset(int64_t row) const {
@@ -174,11 +223,9 @@ RowSlice RowSlice::TakeFront(int64_t max_weight) {
     return bytes + (kInt32Bytes * rows) <= max_weight;
   };
   int64_t rows = 1;
-  if (HoldsStrings()) {
-    int64_t bytes = std::ssize(*strings_[0]);
-    while (rows < rows_ && fits(rows + 1, bytes + std::ssize(*strings_[rows]))) {
-      bytes += std::ssize(*strings_[rows++]);
-    }
+  if (HoldsStrings() || form_ == Form::kRowPairs) {
+    int64_t bytes = BytesOfRow(0);
+    while (rows < rows_ && fits(rows + 1, bytes + BytesOfRow(rows))) bytes += BytesOfRow(rows++);
     return TakeRows(rows, bytes);
   }
   for (int64_t most = rows_; rows < most;) {
@@ -201,6 +248,7 @@ RowSlice RowSlice::TakeRows(int64_t rows, int64_t bytes) {
   if (data_ != nullptr) data_ += bytes;
   if (side_ != nullptr) side_ += rows * kInt32Bytes;
   if (strings_ != nullptr) strings_ += rows;
+  if (pairs_ != nullptr) pairs_ += rows;
   return front;
 }
 
@@ -230,11 +278,56 @@ size_t RowSlice::RowsWireBytes() const {
   return bytes;
 }
 
+size_t RowSlice::SideBytes(Side side) const {
+  size_t bytes = 0;
+  for (int64_t row = 0; row < rows_; ++row) bytes += (pairs_[row].*side).size();
+  return bytes;
+}
+
+size_t RowSlice::SideWireBytes(Side side) const {
+  return FieldBytes(SideBytes(side)) + FieldBytes(OffsetsBytes());
+}
+
+uint8_t* RowSlice::WriteSideData(Side side, uint8_t* out) const {
+  for (int64_t row = 0; row < rows_; ++row) {
+    const std::string_view text = pairs_[row].*side;
+    if (!text.empty()) std::memcpy(out, text.data(), text.size());
+    out += text.size();
+  }
+  return out;
+}
+
+uint8_t* RowSlice::WriteSideOffsets(Side side, uint8_t* out) const {
+  uint32_t end = 0;
+  out = CodedOutputStream::WriteLittleEndian32ToArray(end, out);
+  for (int64_t row = 0; row < rows_; ++row) {
+    end += static_cast<uint32_t>((pairs_[row].*side).size());
+    out = CodedOutputStream::WriteLittleEndian32ToArray(end, out);
+  }
+  return out;
+}
+
+uint8_t* RowSlice::WriteSide(int field, Side side, uint8_t* out) const {
+  const size_t packed_bytes = SideWireBytes(side);
+  out = BeginField(field, FieldBytes(packed_bytes), out);
+  out = BeginField(v1::Rows::kPackedFieldNumber, packed_bytes, out);
+  out = WriteSideData(side, BeginField(v1::Packed::kDataFieldNumber, SideBytes(side), out));
+  return WriteSideOffsets(side, BeginField(v1::Packed::kOffsetsFieldNumber, OffsetsBytes(), out));
+}
+
 size_t RowSlice::WireBytes() const {
+  if (form_ == Form::kRowPairs) {
+    return FieldBytes(FieldBytes(SideWireBytes(&RowPair::left))) +
+           FieldBytes(FieldBytes(SideWireBytes(&RowPair::right)));
+  }
   return form_ == Form::kPairs ? 2 * FieldBytes(bytes_) : FieldBytes(RowsWireBytes());
 }
 
 uint8_t* RowSlice::WriteWire(uint8_t* out) const {
+  if (form_ == Form::kRowPairs) {
+    out = WriteSide(v1::EditDistanceRequest::kLeftFieldNumber, &RowPair::left, out);
+    return WriteSide(v1::EditDistanceRequest::kRightFieldNumber, &RowPair::right, out);
+  }
   if (form_ == Form::kPairs) {
     out = WriteField(v1::MultiplyRequest::kLeftFieldNumber, data_, bytes_, out);
     return WriteField(v1::MultiplyRequest::kRightFieldNumber, side_, bytes_, out);
@@ -257,10 +350,50 @@ uint8_t* RowSlice::WriteWire(uint8_t* out) const {
   return out + OffsetsBytes();
 }
 
-int64_t RowSlice::PlacedBytes() const { return Align(weight() + kAlignment + kInt32Bytes); }
+v1::Rows RowSlice::Copy() const {
+  v1::Rows rows;
+  if (HoldsStrings()) {
+    auto& strings = form_ == Form::kTexts ? *rows.mutable_texts() : *rows.mutable_blobs();
+    for (int64_t row = 0; row < rows_; ++row) *strings.Add() = *strings_[row];
+    return rows;
+  }
+  v1::Packed& packed = *rows.mutable_packed();
+  packed.mutable_data()->assign(data_, bytes_);
+  if (form_ == Form::kLines) {
+    packed.set_lines(true);
+  } else if (form_ == Form::kFixed) {
+    packed.set_row_bytes(row_bytes_);
+  } else {
+    packed.mutable_offsets()->resize(OffsetsBytes());
+    WriteOffsets(packed.mutable_offsets()->data());
+  }
+  return rows;
+}
+
+int64_t RowSlice::PlacedBytes() const {
+  if (form_ == Form::kRowPairs) return Align(bytes_ + static_cast<int64_t>(2 * OffsetsBytes()));
+  return Align(weight() + kAlignment + kInt32Bytes);
+}
+
+bool RowSlice::Place(const SharedRegion& region, v1::EditDistanceRequest& request) const {
+  if (form_ != Form::kRowPairs) return Place(region, *request.mutable_left()->mutable_packed());
+  auto* const start = reinterpret_cast<uint8_t*>(region.bytes().data());
+  uint8_t* offsets = start;
+  uint8_t* data = start + (2 * OffsetsBytes());
+  for (const Side side : {&RowPair::left, &RowPair::right}) {
+    v1::Packed& packed =
+        *(side == &RowPair::left ? request.mutable_left() : request.mutable_right())
+             ->mutable_packed();
+    *packed.mutable_shared_offsets() = region.Span(offsets - start, OffsetsBytes());
+    *packed.mutable_shared_data() = region.Span(data - start, SideBytes(side));
+    offsets = WriteSideOffsets(side, offsets);
+    data = WriteSideData(side, data);
+  }
+  return true;
+}
 
 bool RowSlice::Place(const SharedRegion& region, v1::Packed& packed) const {
-  if (form_ == Form::kPairs) return false;
+  if (form_ == Form::kPairs || form_ == Form::kRowPairs) return false;
   char* const data = region.bytes().data();
   char* const offsets = data + Align(bytes_);
   if (HoldsStrings()) {

@@ -33,7 +33,13 @@ bool IsTooLarge(const absl::Status& status) {
   if (!detail.has_value()) return absl::StrContains(status.message(), "larger than");
   const std::string& reason = detail->reason();
   return reason == "REQUEST_TOO_LARGE" || reason == "RESPONSE_TOO_LARGE" ||
-         reason == "INTERMEDIATE_TOO_LARGE" || detail->field() == "shared_output";
+         reason == "INTERMEDIATE_TOO_LARGE" || reason == "REQUEST_TOO_COSTLY" ||
+         detail->field() == "shared_output";
+}
+
+bool BlamesCandidates(const absl::Status& status) {
+  const std::optional<v1::ErrorDetail> detail = GetErrorDetail(status);
+  return detail.has_value() && detail->field().starts_with("candidates");
 }
 
 absl::Status BlameFirstRow(const absl::Status& status) {

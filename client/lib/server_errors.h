@@ -18,6 +18,9 @@ bool HasReason(const absl::Status& status, std::string_view reason);
 // Whether fewer rows might succeed.
 bool IsTooLarge(const absl::Status& status);
 
+// Whether the error's row, if it has one, is among Nearest's candidates rather than in the input.
+bool BlamesCandidates(const absl::Status& status);
+
 // Blames an error that IsTooLarge on the request's only row.
 absl::Status BlameFirstRow(const absl::Status& status);
 

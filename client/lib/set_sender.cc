@@ -10,7 +10,9 @@
 #include "client/lib/pattern_set_state.h"
 #include "client/lib/server_errors.h"
 #include "warpstring/error_detail.h"
+#include "warpstring/v1/distance.pb.h"
 #include "warpstring/v1/hash.pb.h"
+#include "warpstring/v1/min_hash.pb.h"
 
 namespace warpstring::client {
 namespace {
@@ -22,7 +24,9 @@ constexpr char kStepField[] = "steps.replace.patterns";
 constexpr int kStepsNumber = v1::TransformRequest::kStepsFieldNumber;
 static_assert(kStepsNumber == int{v1::SearchRequest::kStepsFieldNumber} &&
               kStepsNumber == int{v1::HashRequest::kStepsFieldNumber} &&
-              kStepsNumber == int{v1::HashWindowsRequest::kStepsFieldNumber});
+              kStepsNumber == int{v1::HashWindowsRequest::kStepsFieldNumber} &&
+              kStepsNumber == int{v1::MinHashRequest::kStepsFieldNumber} &&
+              kStepsNumber == int{v1::NearestRequest::kStepsFieldNumber});
 
 bool IsRequestTooLarge(const absl::Status& status) {
   return IsTooLarge(status) &&

@@ -90,8 +90,11 @@ class SplitCall {
     added_weight_ += piece.weight();
     const double progress =
         added_weight_ == weight_ ? 1 : static_cast<double>(added_weight_) / weight_;
-    status_ = delivery.status.ok() ? join_.Add(delivery.Reply(piece), progress)
-                                   : ShiftRow(delivery.status, join_.rows());
+    if (delivery.status.ok()) {
+      status_ = join_.Add(delivery.Reply(piece), progress);
+    } else {
+      status_ = ShiftRow(delivery.status, BlamesCandidates(delivery.status) ? 0 : join_.rows());
+    }
     if (status_.ok()) return true;
     stop_.request_stop();
     const std::scoped_lock lock(cut_mutex_);

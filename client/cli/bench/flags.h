@@ -49,7 +49,7 @@ inline constexpr auto kFlags = std::to_array<Flag>({
 
 inline constexpr char kSummary[] = "Measure a server's throughput and latency on your own file";
 inline constexpr char kUsage[] =
-    "warpstring bench search|replace|transform|hash|windows [OPTIONS] FILE";
+    "warpstring bench search|replace|transform|hash|windows|minhash|nearest [OPTIONS] FILE";
 inline constexpr char kFooter[] =
     R"(Each operation takes its usual options: see warpstring bench search --help.
 Exit status: 0, or 2 if any call failed or gave a different answer.
@@ -57,6 +57,7 @@ Exit status: 0, or 2 if any call failed or gave a different answer.
 Examples:
   warpstring bench search -F -f words.txt server.log
   warpstring bench replace -f regexes.txt --mask '*' server.log
+  warpstring bench minhash --band-size 13 --transport shm documents.txt
   warpstring bench hash --request-bytes 256 --rate 10000 --json keys.txt)";
 
 }  // namespace warpstring::cli::bench

@@ -100,6 +100,12 @@ absl::Status SetOptions(const Arguments& arguments, Operation& operation) {
   if (arguments.command == Command::kWindows) {
     return Store(MakeWindowsRequest(arguments), *operation.mutable_hash_windows());
   }
+  if (arguments.command == Command::kMinHash) {
+    return Store(MakeMinHashRequest(arguments), *operation.mutable_min_hash());
+  }
+  if (arguments.command == Command::kNearest) {
+    return Store(MakeNearestRequest(arguments), *operation.mutable_nearest());
+  }
   operation.mutable_transform();
   return absl::OkStatus();
 }
@@ -133,6 +139,8 @@ std::string UnaryMethod(const Operation& operation) {
   const std::string service = "/warpstring.v1.StringService/";
   if (operation.has_search()) return service + "Search";
   if (operation.has_hash()) return service + "Hash";
+  if (operation.has_min_hash()) return service + "MinHash";
+  if (operation.has_nearest()) return service + "Nearest";
   return service + (operation.has_hash_windows() ? "HashWindows" : "Transform");
 }
 

@@ -27,6 +27,8 @@ auto Visit(const Operation& operation, Message& message, const Visitor& visit) {
   if (operation.has_search()) return visit(*message.mutable_search());
   if (operation.has_hash()) return visit(*message.mutable_hash());
   if (operation.has_hash_windows()) return visit(*message.mutable_hash_windows());
+  if (operation.has_min_hash()) return visit(*message.mutable_min_hash());
+  if (operation.has_nearest()) return visit(*message.mutable_nearest());
   return visit(*message.mutable_transform());
 }
 

@@ -36,8 +36,18 @@ std::array<Field, 2> FieldsOf(const v1::TransformResponse& response) {
   return {{{"data", packed.data()}, {"offsets", packed.offsets()}}};
 }
 
-std::array<Field, 1> FieldsOf(const v1::HashResponse& response) {
-  return {{{"values", BytesOf(response.values())}}};
+std::array<Field, 2> FieldsOf(const v1::HashResponse& response) {
+  return {{{"values", BytesOf(response.values())}, {"digests", response.digests()}}};
+}
+
+std::array<Field, 2> FieldsOf(const v1::MinHashResponse& response) {
+  return {{{"signatures", BytesOf(response.signatures())}, {"bands", BytesOf(response.bands())}}};
+}
+
+std::array<Field, 3> FieldsOf(const v1::NearestResponse& response) {
+  return {{{"rows", BytesOf(response.rows())},
+           {"candidate_rows", BytesOf(response.candidate_rows())},
+           {"distances", BytesOf(response.distances())}}};
 }
 
 std::array<Field, 3> FieldsOf(const v1::HashWindowsResponse& response) {
@@ -93,7 +103,33 @@ Digest SummarizeHashes(std::string_view values, std::string_view positions) {
   return digest;
 }
 
+// For rows of `per_row` values of type T.
+template <typename T>
+Digest SummarizeTable(std::string_view values, int64_t per_row) {
+  Digest digest;
+  for (size_t row = 0; per_row > 0 && row < values.size() / sizeof(T) / per_row; ++row) {
+    for (int64_t i = 0; i < per_row; ++i) digest.sum += At<T>(values, digest.count++) * (i + 1);
+  }
+  return digest;
+}
+
+Digest SummarizeDigests(std::string_view digests, int32_t digest_bytes) {
+  Digest digest = SummarizeHashes(digests, {});
+  digest.count = digests.size() / digest_bytes;
+  return digest;
+}
+
+Digest SummarizeNearest(const Arrays& arrays, uint64_t first_row) {
+  Digest digest = {.count = arrays[0].size() / sizeof(uint32_t)};
+  for (size_t i = 0; i < digest.count; ++i) {
+    digest.sum += (first_row + At<uint32_t>(arrays[0], i) + 1) * (At<uint32_t>(arrays[1], i) + 1) *
+                  (At<uint32_t>(arrays[2], i) + 1);
+  }
+  return digest;
+}
+
 const char* WhatIsCounted(const Operation& operation) {
+  if (operation.has_nearest()) return "matches";
   if (operation.has_transform()) return "bytes";
   if (!operation.has_search()) return "hashes";
   if (operation.search().report() == v1::REPORT_ROWS) return "rows";
@@ -161,6 +197,15 @@ uint64_t Reply::Fingerprint() const {
 Digest Reply::Summarize(int64_t first_row) const {
   if (message_.has_search()) return SummarizeSearch(arrays_, first_row);
   if (message_.has_transform()) return SummarizeRows(arrays_[0], arrays_[1]);
+  if (message_.has_nearest()) return SummarizeNearest(arrays_, first_row);
+  if (message_.has_min_hash()) {
+    const int32_t per_row = message_.min_hash().values_per_row();
+    return arrays_[1].empty() ? SummarizeTable<uint32_t>(arrays_[0], per_row)
+                              : SummarizeTable<uint64_t>(arrays_[1], per_row);
+  }
+  if (message_.hash().digest_size() > 0) {
+    return SummarizeDigests(arrays_[1], message_.hash().digest_size());
+  }
   return SummarizeHashes(arrays_[0], arrays_[1]);
 }
 

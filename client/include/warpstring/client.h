@@ -12,7 +12,9 @@
 #include "warpstring/rows.h"
 #include "warpstring/shared_region.h"
 #include "warpstring/v1/arithmetic.pb.h"
+#include "warpstring/v1/distance.pb.h"
 #include "warpstring/v1/hash.pb.h"
+#include "warpstring/v1/min_hash.pb.h"
 #include "warpstring/v1/search.pb.h"
 #include "warpstring/v1/server_info.pb.h"
 #include "warpstring/v1/transform.pb.h"
@@ -61,6 +63,17 @@ class Client {
 
   absl::StatusOr<v1::HashWindowsResponse> HashWindows(
       const v1::HashWindowsRequest& request, const client::CallOptions& options = {}) const;
+
+  absl::StatusOr<v1::MinHashResponse> MinHash(const v1::MinHashRequest& request,
+                                              const client::CallOptions& options = {}) const;
+
+  absl::StatusOr<v1::EditDistanceResponse> EditDistance(
+      const v1::EditDistanceRequest& request, const client::CallOptions& options = {}) const;
+
+  // Every piece of the input travels with the candidates. If those are too many for one request,
+  // they are cut too.
+  absl::StatusOr<v1::NearestResponse> Nearest(const v1::NearestRequest& request,
+                                              const client::CallOptions& options = {}) const;
 
   absl::StatusOr<v1::MultiplyResponse> Multiply(const v1::MultiplyRequest& request,
                                                 const client::CallOptions& options = {}) const;

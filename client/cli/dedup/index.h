@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "client/cli/dedup/fingerprint.h"
+
+namespace warpstring::cli::dedup {
+
+// The fingerprints of the lines that were kept, which are numbered from 0. It takes at most 420
+// bytes for each, and a bounded time for a look-up.
+class Index {
+ public:
+  static constexpr size_t kMaxSize = std::numeric_limits<int32_t>::max();
+
+  struct Match {
+    uint32_t kept = 0;
+    int agreement = 0;
+  };
+
+  explicit Index(double threshold);
+
+  // The most similar of the kept lines that share a band and reach the threshold, and of those the
+  // first. If there is none, this line is kept. The size must be below kMaxSize.
+  std::optional<Match> FindOrKeep(const Fingerprint& line);
+
+  // Makes FindOrKeep faster, if it is called a few lines ahead.
+  void Prefetch(const Fingerprint& line) const;
+
+  size_t size() const { return nibbles_.size(); }
+
+ private:
+  // From a band's hash to the first kept lines that have it, by linear probing.
+  class Table {
+   public:
+    template <typename Visitor>
+    void ForEach(uint32_t key, const Visitor& visit) const;
+    void Add(uint32_t key, uint32_t kept);
+    void Prefetch(uint32_t key) const { __builtin_prefetch(&slots_[Home(key)]); }
+
+   private:
+    static constexpr uint32_t kVacant = std::numeric_limits<uint32_t>::max();
+
+    struct Slot {
+      uint32_t key = 0;
+      uint32_t kept = kVacant;
+    };
+
+    size_t Home(uint32_t key) const { return (uint64_t{key} * slots_.size()) >> 32; }
+    size_t After(size_t at) const { return at + 1 < slots_.size() ? at + 1 : 0; }
+    void Grow();
+
+    std::vector<Slot> slots_ = std::vector<Slot>(64);
+    size_t taken_ = 0;
+  };
+
+  int least_agreement_ = kHashCount;
+  std::deque<Fingerprint::Nibbles>
+      nibbles_;  // Unlike a vector, it never needs room for two copies.
+  std::array<Table, kBandCount + 1> tables_;
+};
+
+}  // namespace warpstring::cli::dedup
