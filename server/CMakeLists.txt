@@ -52,6 +52,7 @@ set_source_files_properties(
 add_library(warpstring_rpc STATIC
   rpc/call.cc
   rpc/codecs/hash.cc
+  rpc/codecs/min_hash.cc
   rpc/codecs/multiply.cc
   rpc/codecs/patterns.cc
   rpc/codecs/rows.cc

@@ -10,6 +10,7 @@
 #include "kernels/core/error.h"
 #include "server/rpc/channel_settings.h"
 #include "server/rpc/codecs/codec.h"
+#include "server/rpc/codecs/min_hash.h"
 #include "server/rpc/reflection.h"
 #include "server/rpc/security.h"
 #include "server/rpc/streams.h"
@@ -27,9 +28,10 @@ using RawService =
     Generated::WithRawCallbackMethod_Search<
     Generated::WithRawCallbackMethod_Hash<
     Generated::WithRawCallbackMethod_HashWindows<
+    Generated::WithRawCallbackMethod_MinHash<
     Generated::WithRawCallbackMethod_Multiply<
     Generated::WithRawCallbackMethod_Stream<
-    Generated::WithRawCallbackMethod_GetServerInfo<Generated::Service>>>>>>>;
+    Generated::WithRawCallbackMethod_GetServerInfo<Generated::Service>>>>>>>>;
 // clang-format on
 
 class Handlers final : public RawService {
@@ -45,6 +47,7 @@ class Handlers final : public RawService {
         search_{metrics.AddMethod("Search", /*runs_jobs=*/true), MakeSearchCodec},
         hash_{metrics.AddMethod("Hash", /*runs_jobs=*/true), MakeHashCodec},
         hash_windows_{metrics.AddMethod("HashWindows", /*runs_jobs=*/true), MakeHashWindowsCodec},
+        min_hash_{metrics.AddMethod("MinHash", /*runs_jobs=*/true), MakeMinHashCodec},
         multiply_{metrics.AddMethod("Multiply", /*runs_jobs=*/true), MakeMultiplyCodec},
         server_info_(metrics.AddMethod("GetServerInfo", /*runs_jobs=*/false)),
         streams_(credentials, service, metrics.AddMethod("Stream", /*runs_jobs=*/false),
@@ -52,6 +55,7 @@ class Handlers final : public RawService {
                   {v1::StreamRequest::kSearchFieldNumber, search_},
                   {v1::StreamRequest::kHashFieldNumber, hash_},
                   {v1::StreamRequest::kHashWindowsFieldNumber, hash_windows_},
+                  {v1::StreamRequest::kMinHashFieldNumber, min_hash_},
                   {v1::StreamRequest::kMultiplyFieldNumber, multiply_}}) {}
 
   Streams& streams() { return streams_; }
@@ -70,6 +74,10 @@ class Handlers final : public RawService {
 
   Reactor* HashWindows(Context* context, const Bytes* request, Bytes* response) override {
     return Run(hash_windows_, context, request, response);
+  }
+
+  Reactor* MinHash(Context* context, const Bytes* request, Bytes* response) override {
+    return Run(min_hash_, context, request, response);
   }
 
   Reactor* Multiply(Context* context, const Bytes* request, Bytes* response) override {
@@ -108,6 +116,7 @@ class Handlers final : public RawService {
   const Method search_;
   const Method hash_;
   const Method hash_windows_;
+  const Method min_hash_;
   const Method multiply_;
   MethodMetrics& server_info_;
   Streams streams_;

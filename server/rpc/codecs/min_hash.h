@@ -1,0 +1,11 @@
+#pragma once
+
+#include <memory>
+
+#include "server/rpc/codecs/codec.h"
+
+namespace warpstring {
+
+std::unique_ptr<Codec> MakeMinHashCodec();
+
+}  // namespace warpstring
