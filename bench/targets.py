@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import bulk_cases
 import command_cases
+import dedup_cases
 import kernel_cases
 import regex_cases
 import scheduler_cases
@@ -104,6 +105,14 @@ TARGETS = {
         "64 concurrent clients",
         "Each searches 1 KiB for words-10k at a time, on a server with this back end.",
         [small_cases.batching],
+    ),
+    "dedup": Target(
+        "Removing near-duplicates",
+        "`warpstring dedup` at its threshold of 0.8. Precision and recall judge each line of "
+        "gsm8k.jsonl's documents and their edited copies by its exact Jaccard similarity to the "
+        "copies that were kept before it. The whole run goes from a file to a file, beside the "
+        "faster of rensa and datasketch, whose shingles and 128 values are made on all cores.",
+        [dedup_cases.accuracy, dedup_cases.whole_run],
     ),
     "grep": Target(
         "The command beside grep",

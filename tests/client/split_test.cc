@@ -111,10 +111,28 @@ void CompareOperations(const Client& split, const Client& whole, const v1::Rows&
   hash.set_seed(7);
   ExpectSame(split.Hash(hash), whole.Hash(hash));
 
+  hash.set_algorithm(v1::HASH_ALGORITHM_HMAC_SHA256);
+  hash.clear_seed();
+  hash.set_key("key");
+  ExpectSame(split.Hash(hash), whole.Hash(hash));
+
+  v1::MinHashRequest min_hash;
+  *min_hash.mutable_input() = input;
+  min_hash.set_shingle_size(2);
+  min_hash.set_hash_count(3);
+  min_hash.set_seed(0);
+  for (const int band_size : {0, 3}) {
+    min_hash.set_band_size(band_size);
+    ExpectSame(split.MinHash(min_hash), whole.MinHash(min_hash));
+  }
+
   v1::HashWindowsRequest windows;
   *windows.mutable_input() = input;
   windows.set_window_bytes(3);
   windows.mutable_polynomial()->set_modulus(101);
+  ExpectSame(split.HashWindows(windows), whole.HashWindows(windows));
+  windows.mutable_dna();
+  windows.set_minimizer_span(2);
   ExpectSame(split.HashWindows(windows), whole.HashWindows(windows));
 
   v1::SearchRequest search;
@@ -179,6 +197,53 @@ TEST_P(SplitTest, ARowOrAResultLargerThanASlotIsNoError) {
   const std::vector<std::string> rows = {"a", std::string(900, 'a'), "b", std::string(5000, 'b')};
   const Client split = Connect(folder_, 1024, GetParam());
   for (const v1::Rows& input : InEveryForm(rows)) CompareOperations(split, whole_, input);
+}
+
+// Against a server that takes neither side whole.
+TEST_P(SplitTest, BothSidesOfADistanceAreCut) {
+  const Scratch folder;
+  const LocalServer limited(folder, [](ServerOptions& options) {
+    options.max_request_bytes = options.shm.max_request_bytes = 1000;
+  });
+  const Client split = Connect(folder, 1 << 16, GetParam());
+  std::mt19937 random(8);
+  const std::vector<v1::Rows> lefts = InEveryForm(RandomRows(random, 200));
+  const std::vector<v1::Rows> rights = InEveryForm(RandomRows(random, 200));
+  for (size_t form = 0; form < lefts.size(); ++form) {
+    SCOPED_TRACE(form);
+    v1::EditDistanceRequest distance;
+    *distance.mutable_left() = lefts[form];
+    *distance.mutable_right() = rights[form];
+    ExpectSame(split.EditDistance(distance), whole_.EditDistance(distance));
+    *distance.mutable_right() = PackLines("abcab\n");
+    ExpectSame(split.EditDistance(distance), whole_.EditDistance(distance));
+    *distance.mutable_right() = PackLines("a\nb");
+    EXPECT_EQ(GetErrorDetail(split.EditDistance(distance).status()).value().reason(),
+              "LENGTH_MISMATCH");
+
+    v1::NearestRequest nearest;
+    *nearest.mutable_input() = lefts[form];
+    *nearest.mutable_candidates() = rights[(form + 1) % rights.size()];
+    nearest.set_top_k(3);
+    nearest.set_max_distance(2);
+    ExpectSame(split.Nearest(nearest), whole_.Nearest(nearest));
+  }
+}
+
+TEST_P(SplitTest, ABadCandidateIsCountedAmongTheCandidates) {
+  const Scratch folder;
+  const LocalServer limited(folder, [](ServerOptions& options) {
+    options.max_request_bytes = options.shm.max_request_bytes = 1000;
+  });
+  v1::NearestRequest request;
+  request.add_steps()->mutable_decode()->set_encoding(v1::ENCODING_HEX);
+  for (int row = 0; row < 400; ++row) {
+    request.mutable_input()->add_texts("41");
+    request.mutable_candidates()->add_texts(row == 333 ? "4x" : "4142");
+  }
+  const absl::Status status = Connect(folder, 100, GetParam()).Nearest(request).status();
+  EXPECT_EQ(GetErrorDetail(status).value().row(), 333);
+  EXPECT_EQ(status, whole_.Nearest(request).status());
 }
 
 TEST_P(SplitTest, RegexesAndTheirOptionsSurviveCutting) {

@@ -23,6 +23,7 @@ REQUESTS: dict[str, dict[str, Any]] = {
     "Search": {"input": _ROWS, "patterns": {"literals": ["box", "jugs"]}},
     "Hash": {"input": _ROWS},
     "HashWindows": {"input": _ROWS, "window_bytes": 4},
+    "MinHash": {"input": _ROWS},
     "Multiply": {"left": [2, 3], "right": [4, 5]},
     "Stream": {"hash": {"input": _ROWS}},
     "GetServerInfo": {},

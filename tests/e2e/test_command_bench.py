@@ -4,12 +4,14 @@ import json
 import random
 import re
 import secrets
+import struct
 import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +87,10 @@ def cases() -> dict[str, tuple[Sequence[Word], str]]:
         "hash": (
             ["hash", "--algorithm=xxh64", "--seed=9", "--step=upper=ascii", "--row-bytes=7"],
             digest("hashes", [xxhash.xxh64_intdigest(row.upper(), 9) for row in fixed]),
+        ),
+        "sha256": (
+            ["hash", "--algorithm=sha256"],
+            digest("hashes", [sum(struct.unpack("<4Q", sha256(row).digest())) for row in ROWS]),
         ),
         "windows": (
             ["windows", "--window-bytes=5"],

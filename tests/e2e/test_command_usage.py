@@ -22,7 +22,21 @@ def command(bin_dir: Path, server: Server) -> Command:
 
 
 @pytest.mark.parametrize(
-    "name", ["transform", "search", "replace", "hash", "windows", "info", "health", "bench"]
+    "name",
+    [
+        "transform",
+        "search",
+        "replace",
+        "hash",
+        "windows",
+        "sketch",
+        "minhash",
+        "dedup",
+        "nearest",
+        "info",
+        "health",
+        "bench",
+    ],
 )
 def test_help_has_an_example(offline: Command, name: str) -> None:
     assert name in offline.output("--help").decode()
@@ -36,6 +50,8 @@ def test_help_has_an_example(offline: Command, name: str) -> None:
         ("transform", b"TUSJOH1\n"),
         ("replace", b"pin ####\n"),
         ("windows", b"000000000000005a 000000000000001f\n"),
+        ("minhash", b"%08x %08x %08x\n" % (202168211, 336217204, 311815345)),
+        ("dedup", b"Warp\nstring\n"),
     ],
 )
 def test_examples_that_need_no_file_run(command: Command, name: str, expected: bytes) -> None:
@@ -71,13 +87,33 @@ def test_version(offline: Command) -> None:
         ("transform", "--step"),
         ("transform --step upper", "upper=ascii"),
         ("hash --step lower", "lower=ascii"),
-        ("hash --algorithm sha256", "xxh3-64, xxh64 or murmur3-32"),
+        ("hash --algorithm sha1", "xxh3-64, xxh64, murmur3-32,"),
+        ("hash --algorithm md5 --seed 1", "takes no --seed"),
+        ("hash --algorithm hmac-sha256", "needs --key-file"),
+        ("hash --algorithm hmac-sha256 --key-file /dev/null", "the key is empty"),
+        ("hash --algorithm hmac-sha256 --key-file /dev/zero", "over 64 KiB"),
+        ("hash --algorithm hmac-sha256 --key-file /missing/key", "/missing/key: No such file"),
+        ("hash --key-file /dev/null", "only for --algorithm hmac-sha256"),
         ("hash --seed -1", "--seed"),
         ("hash --algorithm murmur3-32 --seed 4294967296", "to 4294967295"),
         ("windows", "--window-bytes"),
         ("windows --window-bytes 0", "--window-bytes"),
         ("windows --window-bytes 1 --base 0", "--base"),
         ("windows --window-bytes 1 --modulus 1", "--modulus"),
+        ("windows --window-bytes 1 --dna --base 3", "excludes"),
+        ("windows --window-bytes 1 --seed 3", "--dna"),
+        ("windows --window-bytes 1 --scaled 2 --minimizer-span 2", "excludes"),
+        ("windows --window-bytes 1 --scaled 0", "--scaled"),
+        ("sketch -k 0", "--ksize"),
+        ("sketch --singleton --name x", "excludes"),
+        ("minhash --hash-count 0", "--hash-count"),
+        ("minhash --seed 4294967296", "to 4294967295"),
+        ("dedup --threshold 80", "from 0.25 to 1"),
+        ("dedup --threshold nan", "from 0.25 to 1"),
+        ("nearest", "--candidates"),
+        ("nearest --candidates /dev/null", "no candidates"),
+        ("nearest --candidates -", "cannot both"),
+        ("nearest --candidates /dev/null --top-k 0", "--top-k"),
         ("info --timeout soon", "--timeout"),
         ("info --server 50051", "host:port"),
         ("info --server unix:a,", "host:port"),
@@ -90,7 +126,7 @@ def test_refusals_say_what_is_wrong(offline: Command, words: str, hint: str) -> 
     assert hint in offline.error(*words.split())
 
 
-@pytest.mark.parametrize("words", ["health", "info", "hash", "search -F x"])
+@pytest.mark.parametrize("words", ["health", "info", "hash", "search -F x", "sketch", "dedup"])
 def test_a_missing_server_says_how_to_start_one(offline: Command, words: str) -> None:
     message = offline.error(*words.split())
     assert "/nobody" in message and "warpstring-server" in message

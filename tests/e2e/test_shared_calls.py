@@ -20,7 +20,7 @@ MIB = 1 << 20
 PATTERNS = pb.Patterns(literals=["ab", "abc", "ca", "never"], labels=["w", "x", "y", "z"])
 UPPER = [{"upper": {"ascii_only": True}}]
 HOLD = "--max-batch-delay-us=10000000"
-WIDE = {"counts", "values"}
+WIDE = {"bands", "counts", "values"}
 
 # Each with the arrays that it fills.
 OPERATIONS = [
@@ -28,6 +28,10 @@ OPERATIONS = [
     ("Transform", {"steps": [*UPPER, {"encode": {"encoding": "ENCODING_HEX"}}]}, "data offsets"),
     ("Hash", {"seed": 3}, "values"),
     ("HashWindows", {"window_bytes": 5, "steps": UPPER}, "row_offsets positions values"),
+    ("Hash", {"algorithm": "HASH_ALGORITHM_HMAC_SHA256", "key": b"key"}, "digests"),
+    ("HashWindows", {"window_bytes": 1, "dna": {}, "scaled": 2}, "row_offsets positions values"),
+    ("MinHash", {"hash_count": 3, "shingle_size": 4}, "signatures"),
+    ("MinHash", {"hash_count": 4, "band_size": 2, "words": True}, "bands"),
     *(
         ("Search", {"patterns": PATTERNS, "report": f"REPORT_{report}"}, arrays)
         for report, arrays in {
@@ -86,6 +90,8 @@ def inline_arrays(reply, names):
     if names == "data offsets":
         packed = make_rows(read_rows(reply.output), "offsets").packed
         return {"data": packed.data, "offsets": packed.offsets}
+    if names == "digests":
+        return {"digests": reply.digests}
     arrays = {name: getattr(reply, name) for name in names.split()}
     return {
         name: struct.pack(f"<{len(values)}{'Q' if name in WIDE else 'I'}", *values)
