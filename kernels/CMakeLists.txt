@@ -55,6 +55,8 @@ add_library(warpstring_kernels_host OBJECT
   search/small_batch.cc
   search/trie.cc
   search/whole_word.cc
+  text/case_step.cc
+  text/normal_step.cc
   text/rearrange.cc
   text/spacing.cc
   transform/base64.cc
@@ -62,8 +64,11 @@ add_library(warpstring_kernels_host OBJECT
   transform/hex.cc
   transform/percent.cc
   transform/rows_output.cc
+  unicode/case_table.cc
+  unicode/normal_table.cc
   unicode/re2_tables.cc
-  unicode/rune_set.cc)
+  unicode/rune_set.cc
+  unicode/ucd.cc)
 target_link_libraries(warpstring_kernels_host PUBLIC warpstring_core absl::flat_hash_map re2::re2)
 target_include_directories(warpstring_kernels_host SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(warpstring_kernels_host PRIVATE OpenSSL::Crypto)
@@ -108,6 +113,9 @@ set(device_sources
   search/device_tally.cu
   search/literal_matcher.cu
   search/position_units.cu
+  text/case_step.cu
+  text/normal_parts.cu
+  text/normal_step.cu
   text/rearrange.cu
   text/spacing.cu
   transform/base64.cu

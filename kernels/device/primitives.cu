@@ -1,5 +1,6 @@
 #include "kernels/device/launch.cuh"
 #include "kernels/device/primitives.h"
+#include "kernels/device/sort.h"
 
 #ifdef __CUDACC__
 #include <cub/block/block_scan.cuh>
@@ -88,7 +89,7 @@ void SortAsync(const Tally& from, const Tally& to, int key_bits, Workspace& work
   for (int32_t i = 0; i < from.size; ++i) pairs[i] = {from.keys[i], from.counts[i]};
   // Like a radix sort, this sees only the bits that it was told of.
   const uint64_t mask = ~uint64_t{0} >> (64 - key_bits);
-  std::ranges::sort(pairs, {}, [mask](const auto& pair) { return pair.first & mask; });
+  std::ranges::stable_sort(pairs, {}, [mask](const auto& pair) { return pair.first & mask; });
   for (int32_t i = 0; i < from.size; ++i) std::tie(to.keys[i], to.counts[i]) = pairs[i];
 }
 
@@ -102,6 +103,10 @@ void PrefixSumAsync(int32_t* values, int32_t count, Workspace& workspace) {
 
 void PrefixSumAsync(int64_t* values, int32_t count, Workspace& workspace) {
   PrefixSum(values, count, workspace);
+}
+
+void StableSortAsync(const Tally& from, const Tally& to, int key_bits, Workspace& workspace) {
+  SortAsync(from, to, key_bits, workspace);
 }
 
 Tally SumByKey(Tally tally, int key_bits, Workspace& workspace) {

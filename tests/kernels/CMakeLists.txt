@@ -3,6 +3,7 @@ add_library(kernel_cases OBJECT
   bits_test.cc dictionary_test.cc growth_test.cc harness.cc hash_test.cc multiply_test.cc
   random_regex.cc re2_reference.cc regex_test.cc replace_test.cc
   search_options_test.cc search_reference.cc search_test.cc transform_test.cc
+  unicode_reference.cc unicode_test.cc
   window_hash_test.cc)
 target_sources(kernel_cases PRIVATE encodings_test.cc text_steps_test.cc)
 target_sources(kernel_cases PRIVATE min_hash_test.cc window_select_test.cc)

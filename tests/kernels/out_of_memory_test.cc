@@ -5,6 +5,7 @@
 #include "kernels/replace/replace.h"
 #include "kernels/search/search.h"
 #include "kernels/text/text_steps.h"
+#include "kernels/text/unicode_steps.h"
 #include "kernels/transform/encodings.h"
 #include "kernels/transform/transform.h"
 #include "server/backend/cpu_backend.h"
@@ -108,6 +109,22 @@ TEST(OutOfMemoryTest, AnyAllocationOfTheTextStepsAndEncodingsMayFail) {
     fell_back = result.fell_back;
   }
   EXPECT_GT(allowed, 20);
+}
+
+TEST(OutOfMemoryTest, AnyAllocationOfAUnicodeStepMayFail) {
+  const auto operation =
+      MakePipeline({MakeUnicodeLower(), MakeNormalize(NormalForm::kNfc)}, MakeRowsOutput());
+  const std::vector<Input> requests(
+      2, Input::FromLines("\u212aΣ.....\nA\u0301\u0316\u0316\u0316\u0316\u0316"));
+  const Columns expected = RowsAsColumns({"kς.....", "\u00e1\u0316\u0316\u0316\u0316\u0316"});
+  int allowed = 0;
+  for (bool fell_back = true; fell_back; ++allowed) {
+    const RunResult result =
+        RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
+    ASSERT_TRUE(Gives(result, expected)) << allowed;
+    fell_back = result.fell_back;
+  }
+  EXPECT_GT(allowed, 40);
 }
 
 TEST(OutOfMemoryTest, SmallSearchNeedsOnlyItsTable) {
