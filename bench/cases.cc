@@ -9,6 +9,7 @@
 #include "kernels/hash/hash.h"
 #include "kernels/replace/replace.h"
 #include "kernels/text/text_steps.h"
+#include "kernels/text/unicode_steps.h"
 #include "kernels/transform/encodings.h"
 #include "kernels/transform/transform.h"
 
@@ -41,6 +42,12 @@ StepPtr MakeStep(const std::string& name) {
     std::iota(table.rbegin(), table.rend(), 0);
     return Take(MakeTranslate(table));
   }
+  if (name == "Unicode lower") return MakeUnicodeLower();
+  if (name == "Unicode upper") return MakeUnicodeUpper();
+  if (name == "NFC") return MakeNormalize(NormalForm::kNfc);
+  if (name == "NFD") return MakeNormalize(NormalForm::kNfd);
+  if (name == "NFKC") return MakeNormalize(NormalForm::kNfkc);
+  if (name == "strip_accents") return MakeStripAccents();
   throw std::runtime_error("unknown work " + name);
 }
 

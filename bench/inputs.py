@@ -7,6 +7,7 @@ import random
 import urllib.parse
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from settings import Settings
@@ -17,6 +18,7 @@ RULE_TEXTS = {
     "personal-data": "corpus/logs/apache-access.log",
     "uap-browser": "corpus/user-agents.txt",
 }
+LANGUAGES = {"Russian": "corpus/text/ru-sampled.txt", "Chinese": "corpus/text/zh-sampled.txt"}
 WORD_LISTS = ("words-100", "words-10k", "words-100k")
 
 
@@ -54,8 +56,9 @@ class Inputs:
         """Makes the files that take seconds, side by side."""
         for name in WORD_LISTS:
             self.words(name)
-        slow = (
+        slow: tuple[Callable[[], Path], ...] = (
             self.text,
+            *(partial(self.text_in, name, self.settings.text_bytes) for name in LANGUAGES),
             self.generated_words,
             self.only_matches,
             self.first_letters_changed,
@@ -119,6 +122,21 @@ class Inputs:
             return end_in_line(draw(lines, self.settings.text_bytes))
 
         return self._file("text", make)
+
+    def text_in(self, language: str, size: int) -> Path:
+        """Likewise, for English or one of LANGUAGES."""
+        if language not in LANGUAGES:
+            return self.text() if size == self.settings.text_bytes else self.head(size)
+
+        def make() -> bytes:
+            lines = (self.data / LANGUAGES[language]).read_bytes().splitlines(True)
+            return end_in_line(draw(lines, size))
+
+        return self._file(f"{language}-{size}", make)
+
+    def over_and_over(self, name: str, text: str) -> Path:
+        size = self.settings.skew_bytes
+        return self._file(name, lambda: (text.encode() * (size // len(text.encode()) + 1))[:size])
 
     def rules(self, name: str) -> Path:
         path = self.data / "patterns" / f"{name}.txt"

@@ -11,6 +11,7 @@ import regex_cases
 import scheduler_cases
 import small_cases
 import text_cases
+import unicode_cases
 from results import Case
 from rig import Rig
 
@@ -32,6 +33,13 @@ TARGETS = {
         "Input bytes a second, with the rows on the device. Lines are timed once they have been "
         "found; the last column adds that step. `encode` writes two bytes for each that it reads.",
         [kernel_cases.transforms, text_cases.kernels],
+        needs_gpu=True,
+    ),
+    "T2": Target(
+        "Unicode kernels",
+        "Input bytes a second, likewise. Rows of 1 KiB cut characters in two. NFC changes none of "
+        "the lines, NFD a quarter of the Russian ones, and NFKC a quarter of the Chinese ones.",
+        [unicode_cases.kernels],
         needs_gpu=True,
     ),
     "T3": Target(
@@ -81,7 +89,7 @@ TARGETS = {
     "T15": Target(
         "Skewed rows and hostile text",
         "Kernels on 64 MiB, counting input and output bytes. Windows have 5 bytes.",
-        [kernel_cases.skew, text_cases.skew],
+        [kernel_cases.skew, text_cases.skew, unicode_cases.skew],
         needs_gpu=True,
     ),
     "T16": Target(
