@@ -15,7 +15,7 @@ inline constexpr Help kMainHelp = {
     .footer = R"(Examples:
   warpstring search -F -n -f words.txt server.log
   warpstring replace -e 'https?://\S+' --with '[URL]' server.log
-  warpstring transform --step upper=ascii notes.txt
+  warpstring transform --step trim --step upper notes.txt
   warpstring search --help
 
 The work is done by a server. To start one, run warpstring-server.)",
@@ -25,16 +25,26 @@ inline constexpr Help kTransformHelp = {
     .summary = "Apply steps to each line",
     .usage = "warpstring transform --step STEP... [OPTIONS] [FILE]...",
     .footer = R"(Steps:
-  upper=ascii, lower=ascii     change the case of A-Z and a-z
-  add-bytes=N                  add N to each byte, modulo 256
-  translate=FROM,TO            map bytes as tr does: translate=a-c,x-z
-  encode=hex                   write two digits for each byte
-  decode=hex[,keep-invalid]    read them; a bad line is an error, or is kept
-  shift-bits=N, rotate-bits=N  towards the line's end if N is positive
-  move-bits=START,COUNT,DELTA  copy COUNT bits from START to START + DELTA
+  upper, lower, casefold        change case in every script
+  upper=ascii, lower=ascii      change only A-Z and a-z
+  normalize[=FORM]              nfc (the default), nfd, nfkc or nfkd
+  strip-accents                 remove accents and other non-spacing marks
+  trim                          remove whitespace from both ends
+  collapse-whitespace           trim, and put one space between words
+  slice=[START]:[STOP]          keep those characters; -1 is the last
+  reverse                       reverse the characters
+  reverse-complement            the other strand of DNA
+  encode[=ENCODING]             base64 (the default), base64url, hex or percent
+  decode[=ENCODING]             a bad line is an error
+  decode=ENCODING,keep-invalid  a bad line stays as it is
+  add-bytes=N                   add N to each byte, modulo 256
+  translate=FROM,TO             map bytes as tr does: translate=a-c,x-z
+  shift-bits=N, rotate-bits=N   towards the line's end if N is positive
+  move-bits=START,COUNT,DELTA   copy COUNT bits from START to START + DELTA
 
-Example:
-  echo string0 | warpstring transform --step add-bytes=1 --step upper=ascii)",
+Examples:
+  warpstring transform --step trim --step casefold --step slice=:80 titles.txt
+  echo string0 | warpstring transform --step add-bytes=1 --step upper)",
 };
 
 inline constexpr Help kSearchHelp = {

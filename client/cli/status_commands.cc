@@ -24,7 +24,8 @@ std::map<std::string, int64_t> SortedLimits(const v1::GetServerInfoResponse& inf
 std::string InfoAsText(const v1::GetServerInfoResponse& info,
                        const absl::StatusOr<std::string>& shm_socket) {
   std::string out =
-      absl::StrCat("version: ", info.version(), "\nbackend: ", BackendName(info.backend()), "\n");
+      absl::StrCat("version: ", info.version(), "\nbackend: ", BackendName(info.backend()),
+                   "\nunicode: ", info.unicode_version(), "\n");
   // The path, which an error may quote too, can come from the server.
   const std::string transport =
       shm_socket.ok()
@@ -54,6 +55,7 @@ std::string InfoAsJson(const v1::GetServerInfoResponse& info,
   std::string out;
   JsonLine json(out);
   json.Bytes("version", info.version()).Bytes("backend", BackendName(info.backend()));
+  json.Bytes("unicode_version", info.unicode_version());
   if (shm_socket.ok()) {
     json.Bytes("transport", "shm").Bytes("shm_socket", *shm_socket);
   } else {

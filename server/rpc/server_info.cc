@@ -1,10 +1,15 @@
 #include "server/rpc/server_info.h"
 
+#include <string>
+
+#include "kernels/text/unicode_steps.h"
+
 namespace warpstring {
 
 v1::GetServerInfoResponse DescribeServer(const ServiceContext& service) {
   v1::GetServerInfoResponse info;
   info.set_version(service.version);
+  info.set_unicode_version(std::string(kUnicodeVersion));
   info.set_shm_socket(service.regions.options().socket);
   for (const auto& [flag, value] : service.limits) (*info.mutable_limits())[flag] = value;
   info.set_backend(v1::BACKEND_CPU);

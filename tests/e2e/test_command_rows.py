@@ -40,6 +40,9 @@ STEPS: dict[str, Callable[[bytes], bytes]] = {
     "rotate-bits=-8": lambda row: row[1:] + row[:1],
     "lower=ascii encode=hex upper=ascii": lambda row: row.lower().hex().upper().encode(),
     "encode=hex decode=hex": lambda row: row,
+    "encode": base64.b64encode,
+    "encode=base64url": base64.urlsafe_b64encode,
+    "encode=percent encode decode=base64 decode=percent": lambda row: row,
 }
 
 
@@ -47,6 +50,31 @@ STEPS: dict[str, Callable[[bytes], bytes]] = {
 def test_transform_keeps_the_mark_and_each_ending(command: Command, steps: str) -> None:
     output = command.output("transform", *(f"--step={step}" for step in steps.split()), stdin=TEXT)
     assert_same(output, BOM + join([STEPS[steps](row) for row in ROWS]))
+
+
+@pytest.mark.parametrize(
+    ("steps", "line", "expected"),
+    [
+        ("trim upper", "\u3000straße ", "STRASSE"),
+        ("lower", "ΟΔΟΣ", "οδος"),
+        ("casefold", "Maß", "mass"),
+        ("normalize", "e\u0301\ufb01", "\u00e9\ufb01"),
+        ("normalize=nfd", "\u00e9\ufb01", "e\u0301\ufb01"),
+        ("normalize=nfkc", "e\u0301\ufb01", "\u00e9fi"),
+        ("normalize=nfkd", "\u00e9\ufb01", "e\u0301fi"),
+        ("strip-accents collapse-whitespace", " crème \t brûlée", "creme brulee"),
+        ("slice=1:-1 reverse", "(né😀)", "😀én"),
+        ("slice=-2:", "世界中", "界中"),
+        ("reverse-complement", "GATTaca", "tgtAATC"),
+        ("encode=percent", "a é", "a%20%C3%A9"),
+        ("decode=percent,keep-invalid", "100%", "100%"),
+    ],
+)
+def test_steps_on_text(command: Command, steps: str, line: str, expected: str) -> None:
+    flags = [f"--step={step}" for step in steps.split()]
+    assert command.output("transform", *flags, stdin=f"{line}\r\n".encode()).decode() == (
+        f"{expected}\r\n"
+    )
 
 
 def test_move_bits_and_keep_invalid(command: Command) -> None:

@@ -85,8 +85,8 @@ def test_version(offline: Command) -> None:
         ("search -Fz cat", "warpstring search --help"),
         ("search -F -f /missing/words", "/missing/words: No such file"),
         ("transform", "--step"),
-        ("transform --step upper", "upper=ascii"),
-        ("hash --step lower", "lower=ascii"),
+        ("transform --step slice=3", "slice=START:STOP"),
+        ("hash --step lower=latin", "lower=ascii"),
         ("hash --algorithm sha1", "xxh3-64, xxh64, murmur3-32,"),
         ("hash --algorithm md5 --seed 1", "takes no --seed"),
         ("hash --algorithm hmac-sha256", "needs --key-file"),
@@ -150,6 +150,8 @@ def test_info(command: Command) -> None:
     assert info["limits"]["max-row-bytes"] == 64 << 20
     lines = command.output("info").decode().splitlines()
     assert f"backend: {info['backend']}" in lines and f"max-row-bytes: {64 << 20}" in lines
+    assert info["unicode_version"].count(".") == 2
+    assert f"unicode: {info['unicode_version']}" in lines
 
 
 def test_utf16_is_refused_rather_than_misread(command: Command, tmp_path: Path) -> None:

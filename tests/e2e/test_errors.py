@@ -12,7 +12,7 @@ TO_HEX = {"encode": {"encoding": pb.ENCODING_HEX}}
 @pytest.mark.parametrize(
     ("method", "fields", "field"),
     [
-        ("Transform", {"steps": [{"upper": {}}]}, "steps.upper.ascii_only"),
+        ("Transform", {"steps": [{"translate": {}}]}, "steps.translate.table"),
         ("Transform", {"input": {"packed": {"offsets": b"\1"}}}, "input.packed.offsets"),
         ("Search", {"patterns": {"literals": ["a", ""]}}, "patterns"),
         ("Search", {"report": 99}, "report"),

@@ -23,6 +23,7 @@ def test_server_info(start_server, bin_dir):
     assert version == f"warpstring-server {info.version}\n"
     assert pb.Backend.Name(info.backend) == f"BACKEND_{backend_under_test().upper()}"
     assert [device.healthy for device in info.devices] == [True] * (backend_under_test() == "cuda")
+    assert info.unicode_version == "16.0.0"
     assert info.limits["max-request-bytes"] == 128 << 20
     assert info.limits["max-row-bytes"] == 2_000_000
     assert info.limits["max-batch-bytes"] == 1 << 20

@@ -1,5 +1,6 @@
 #include "server/rpc/codecs/steps.h"
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -10,22 +11,40 @@
 #include "kernels/core/error.h"
 #include "kernels/regex/regex.h"
 #include "kernels/replace/replace.h"
+#include "kernels/text/text_steps.h"
+#include "kernels/text/unicode_steps.h"
+#include "kernels/transform/encodings.h"
 #include "kernels/transform/transform.h"
 #include "server/rpc/codecs/patterns.h"
 
 namespace warpstring {
 namespace {
 
-absl::Status NeedsAsciiOnly(const std::string& step) {
-  return InvalidArgument(absl::StrCat("this server has no Unicode case mapping; set ", step,
-                                      ".ascii_only to change only the letters A to Z"),
-                         {.reason = "UNSUPPORTED_OPTION", .field = step + ".ascii_only"});
+// Unknown values of enums were refused earlier, so what remains in these three is the default.
+
+NormalForm DecodeNormalForm(v1::NormalForm form) {
+  if (form == v1::NORMAL_FORM_NFD) return NormalForm::kNfd;
+  if (form == v1::NORMAL_FORM_NFKC) return NormalForm::kNfkc;
+  if (form == v1::NORMAL_FORM_NFKD) return NormalForm::kNfkd;
+  return NormalForm::kNfc;
 }
 
-absl::Status NeedsHex(const std::string& step) {
-  return InvalidArgument(absl::StrCat("this server lacks base64, the default encoding; set ", step,
-                                      ".encoding to ENCODING_HEX"),
-                         {.reason = "UNSUPPORTED_OPTION", .field = step + ".encoding"});
+StepPtr MakeEncodeStep(v1::Encoding encoding) {
+  if (encoding == v1::ENCODING_HEX) return MakeHexEncode();
+  if (encoding == v1::ENCODING_PERCENT) return MakePercentEncode();
+  if (encoding == v1::ENCODING_BASE64_URL) return MakeBase64Encode(Base64Alphabet::kUrl);
+  return MakeBase64Encode(Base64Alphabet::kStandard);
+}
+
+StepPtr MakeDecodeStep(v1::Encoding encoding, bool keep) {
+  if (encoding == v1::ENCODING_HEX) return MakeHexDecode(keep);
+  if (encoding == v1::ENCODING_PERCENT) return MakePercentDecode(keep);
+  if (encoding == v1::ENCODING_BASE64_URL) return MakeBase64Decode(Base64Alphabet::kUrl, keep);
+  return MakeBase64Decode(Base64Alphabet::kStandard, keep);
+}
+
+StepPtr MakeSliceStep(const v1::Slice& slice) {
+  return MakeSlice(slice.start(), slice.has_stop() ? std::optional(slice.stop()) : std::nullopt);
 }
 
 absl::StatusOr<StepPtr> DecodeStep(const v1::Step& step) {
@@ -35,17 +54,29 @@ absl::StatusOr<StepPtr> DecodeStep(const v1::Step& step) {
     case v1::Step::kTranslate:
       return MakeTranslate(step.translate().table());
     case v1::Step::kUpper:
-      if (!step.upper().ascii_only()) return NeedsAsciiOnly("upper");
-      return MakeAsciiUpper();
+      return step.upper().ascii_only() ? MakeAsciiUpper() : MakeUnicodeUpper();
     case v1::Step::kLower:
-      if (!step.lower().ascii_only()) return NeedsAsciiOnly("lower");
-      return MakeAsciiLower();
+      return step.lower().ascii_only() ? MakeAsciiLower() : MakeUnicodeLower();
+    case v1::Step::kCasefold:
+      return MakeCasefold();
+    case v1::Step::kNormalize:
+      return MakeNormalize(DecodeNormalForm(step.normalize().form()));
+    case v1::Step::kStripAccents:
+      return MakeStripAccents();
+    case v1::Step::kTrim:
+      return MakeTrim();
+    case v1::Step::kCollapseWhitespace:
+      return MakeCollapseWhitespace();
+    case v1::Step::kSlice:
+      return MakeSliceStep(step.slice());
+    case v1::Step::kReverse:
+      return MakeReverse();
+    case v1::Step::kReverseComplement:
+      return MakeReverseComplement();
     case v1::Step::kEncode:
-      if (step.encode().encoding() != v1::ENCODING_HEX) return NeedsHex("encode");
-      return MakeHexEncode();
+      return MakeEncodeStep(step.encode().encoding());
     case v1::Step::kDecode:
-      if (step.decode().encoding() != v1::ENCODING_HEX) return NeedsHex("decode");
-      return MakeHexDecode(step.decode().keep_invalid());
+      return MakeDecodeStep(step.decode().encoding(), step.decode().keep_invalid());
     case v1::Step::kShiftBits:
       return MakeShiftBits(step.shift_bits().delta());
     case v1::Step::kRotateBits:
