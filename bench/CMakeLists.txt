@@ -27,6 +27,23 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_hash_loops(kAvx512Loops -mavx512f)
 endif()
 
+add_executable(bit-bench bit_bench.cc)
+target_link_libraries(bit-bench PRIVATE warpstring_client warpstring_options Threads::Threads)
+
+# add_bit_loops(NAME FLAG...) does the same for the local bit vector.
+function(add_bit_loops name)
+  add_library(bit_loops_${name} OBJECT bit_loops.cc)
+  target_link_libraries(bit_loops_${name} PRIVATE warpstring_options)
+  target_compile_definitions(bit_loops_${name} PRIVATE WARPSTRING_LOOPS=${name})
+  target_compile_options(bit_loops_${name} PRIVATE -O3 -funroll-loops ${ARGN})
+  target_link_libraries(bit-bench PRIVATE bit_loops_${name})
+endfunction()
+add_bit_loops(kBaselineBitLoops)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_bit_loops(kAvx2BitLoops -mavx2 -mpopcnt)
+  add_bit_loops(kAvx512BitLoops -mavx512f -mavx512vbmi2 -mavx512vpopcntdq -mpopcnt)
+endif()
+
 add_executable(re2-peer re2_peer.cc)
 target_link_libraries(re2-peer PRIVATE warpstring_options re2::re2 Threads::Threads)
 

@@ -36,6 +36,7 @@ PROGRAMS = (
     "warpstring-server",
     "empty-service",
     "scheduler-bench",
+    "bit-bench",
     "hash-peer",
     "re2-peer",
 )

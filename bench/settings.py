@@ -25,6 +25,7 @@ class Settings:
     scheduler_threads: int = 4
     scheduler_in_flight: int = 1024  # For each thread.
     scheduler_cuda_streams: int = 0  # 0 means the server's default.
+    bit_messages: int = 100  # On each stream with a buffer of 256 KiB.
 
     seconds: float = 0.4
     warm_up: float = 0.1
@@ -46,6 +47,7 @@ QUICK = Settings(
     stream_concurrency=8,
     scheduler_threads=2,
     scheduler_in_flight=16,
+    bit_messages=1,
     seconds=0.02,
     warm_up=0,
     rounds=1,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import bit_cases
 import bulk_cases
 import command_cases
 import dedup_cases
@@ -69,6 +70,14 @@ TARGETS = {
         "User agents",
         "Which rules of uap-browser.txt occur in each user agent, likewise.",
         [regex_cases.user_agents],
+    ),
+    "T11": Target(
+        "Bit buffers",
+        "`EditBits` through gRPC, with three messages in flight on each stream, beside a "
+        "vectorised loop over 64-bit words in process. A message has 1,000 ops, or fewer above "
+        "1 MiB: moves and counts in turn, between uniformly random ends. Both sides have their ops "
+        "ready.",
+        [bit_cases.edits],
     ),
     "T12": Target(
         "Rate of small calls",

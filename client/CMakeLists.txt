@@ -1,6 +1,7 @@
 # warpstring_client: the library. Its public headers are those in include/.
 add_library(warpstring_client STATIC
   lib/access.cc
+  lib/bit_buffer.cc
   lib/call_sets.cc
   lib/channel_pool.cc
   lib/client.cc

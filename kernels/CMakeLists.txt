@@ -5,13 +5,16 @@ endif()
 
 add_library(warpstring_core STATIC
   core/error.cc core/input.cc core/operation.cc core/output_area.cc core/reply_quota.cc
-  core/result_builder.cc core/step_quota.cc core/workspace.cc)
+  core/result_builder.cc core/state.cc core/step_quota.cc core/workspace.cc)
 target_link_libraries(warpstring_core PUBLIC
   warpstring_options absl::cord absl::inlined_vector absl::span absl::status absl::statusor
   absl::strings)
 
 add_library(warpstring_kernels_host OBJECT
+  bits/bit_edit.cc
+  bits/bit_script.cc
   bits/bit_step.cc
+  bits/host_bits.cc
   hash/crc32c.cc
   hash/digests.cc
   hash/min_hash.cc
@@ -84,6 +87,7 @@ endif()
 
 set(device_sources
   arithmetic/multiply.cu
+  bits/bit_edit.cu
   bits/bit_step.cu
   device/primitives.cu
   hash/dna_windows.cu

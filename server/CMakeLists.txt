@@ -50,6 +50,9 @@ set_source_files_properties(
   PROPERTIES COMPILE_OPTIONS -O0)
 
 add_library(warpstring_rpc STATIC
+  bits/bit_session.cc
+  rpc/bit_messages.cc
+  rpc/bit_streams.cc
   rpc/call.cc
   rpc/codecs/hash.cc
   rpc/codecs/min_hash.cc

@@ -92,10 +92,10 @@ bool IsLost(const absl::Status& status) {
 
 // Any lost call becomes UNAVAILABLE.
 absl::Status Attempt(const ChannelPool::Choice& choice, const std::string& token,
-                     const ClientOptions& options, Exchange& exchange) {
+                     const ClientOptions& options, const Transport::Try& call) {
   std::string causes;
   for (const Route* route : choice.routes) {
-    absl::Status status = CallOnce(*route, token, exchange);
+    absl::Status status = call(*route, token);
     if (!IsLost(status)) return status;
     const std::string cause(status.message());
     absl::StrAppend(&causes, causes.empty() ? "" : "; ",
@@ -154,15 +154,24 @@ absl::Status Transport::Call(const Request& request, const CallLimit& limit,
                              Message& response) const {
   const absl::StatusOr<grpc::ByteBuffer> bytes = Serialize(request);
   if (!bytes.ok()) return bytes.status();
+  Exchange exchange = {.method = request.method, .request = *bytes, .limit = limit};
+  absl::Status status =
+      Retry([&](const Route& route,
+                const std::string& token) { return CallOnce(route, token, exchange); },
+            bytes->Length(), limit, !request.has_shared_output);
+  return status.ok() ? Parse(exchange.reply, response) : status;
+}
+
+absl::Status Transport::Retry(const Try& call, size_t request_bytes, const CallLimit& limit,
+                              bool may_repeat_lost) const {
   const RetryPolicy& retry = options_.retry;
   absl::Duration backoff = retry.initial_backoff;
-  Exchange exchange = {.method = request.method, .request = *bytes, .limit = limit};
   for (int attempt = 1;; ++attempt) {
     const std::shared_ptr<const Access::Snapshot> access = access_->Current();
-    const ChannelPool::Choice choice = access->pool->Choose(limit, bytes->Length());
+    const ChannelPool::Choice choice = access->pool->Choose(limit, request_bytes);
     if (choice.connected) has_connected_ = true;
-    absl::Status status = Attempt(choice, access->token, options_, exchange);
-    if (status.ok()) return Parse(exchange.reply, response);
+    absl::Status status = Attempt(choice, access->token, options_, call);
+    if (status.ok()) return status;
     if (limit.stop.stop_requested()) return Cancelled();
     const bool last = attempt == retry.max_attempts;
     if (absl::IsUnauthenticated(status) && !last) {
@@ -170,7 +179,7 @@ absl::Status Transport::Call(const Request& request, const CallLimit& limit,
       if (fresh->token != access->token || fresh->pool != access->pool) continue;
     }
     if (!absl::IsUnavailable(status) || !has_connected_) return status;
-    if (request.has_shared_output && choice.connected && IsLost(status)) return status;
+    if (!may_repeat_lost && choice.connected && IsLost(status)) return status;
     const absl::Duration pause = Jitter(backoff);
     if (last || absl::Now() + pause >= limit.deadline) return status;
     if (!Sleep(pause, limit.stop)) return Cancelled();

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -48,6 +49,13 @@ class Transport {
   CallLimit Begin(const CallOptions& options) const;
 
   absl::Status Call(const Request& request, const CallLimit& limit, Message& response) const;
+
+  // One try at a call, with the token to send. It may be given several routes in turn.
+  using Try = std::function<absl::Status(const Route&, const std::string& token)>;
+
+  // Repeats a call as ClientOptions::retry says.
+  absl::Status Retry(const Try& call, size_t request_bytes, const CallLimit& limit,
+                     bool may_repeat_lost = true) const;
 
  private:
   const ClientOptions options_;

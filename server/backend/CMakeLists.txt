@@ -1,4 +1,4 @@
-add_library(warpstring_cpu_backend STATIC cpu_backend.cc)
+add_library(warpstring_cpu_backend STATIC cpu_backend.cc turns.cc)
 target_link_libraries(warpstring_cpu_backend PUBLIC warpstring_core absl::time)
 
 if(WARPSTRING_HAS_CUDA)

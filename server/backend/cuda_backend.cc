@@ -59,6 +59,25 @@ class CudaBackend final : public Backend {
     return status;
   }
 
+  absl::StatusOr<std::shared_ptr<char>> AllocateState(int index, int64_t bytes) override {
+    CudaLane& lane = *resources_->lanes[index];
+    absl::Status status = Select(info_.index);
+    absl::StatusOr<DeviceMemory::Buffer> buffer;
+    if (status.ok()) buffer = lane.AllocateFromPool(bytes);
+    status.Update(buffer.status());
+    if (status.ok()) status = lane.Wait();
+    if (!status.ok()) {
+      if (!absl::IsResourceExhausted(status)) lost_ = true;
+      return status;
+    }
+    const auto owner = std::make_shared<DeviceMemory::Buffer>(*std::move(buffer));
+    return std::shared_ptr<char>(owner->get(), [this, owner](char* /*data*/) {
+      // Otherwise a thread that has never used CUDA would open the first GPU.
+      Select(info_.index).IgnoreError();
+      owner->reset();
+    });
+  }
+
   std::shared_ptr<void> Pin(absl::Span<char> memory) override {
     if (!Select(info_.index).ok() ||
         !CudaStatus(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable), "")

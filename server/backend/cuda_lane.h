@@ -44,9 +44,10 @@ class CudaLane final : public DeviceStream {
   // Takes back what the batch allocated. The stream must be idle.
   void EndBatch();
 
- private:
+  // The caller owns it. Other lanes may use it once this one has waited.
   absl::StatusOr<DeviceMemory::Buffer> AllocateFromPool(int64_t bytes);
 
+ private:
   absl::Duration watchdog_;
   DeviceMemory& memory_;
   TableCache& tables_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "kernels/core/error.h"
+#include "server/rpc/bit_streams.h"
 #include "server/rpc/channel_settings.h"
 #include "server/rpc/codecs/codec.h"
 #include "server/rpc/codecs/min_hash.h"
@@ -31,7 +32,8 @@ using RawService =
     Generated::WithRawCallbackMethod_MinHash<
     Generated::WithRawCallbackMethod_Multiply<
     Generated::WithRawCallbackMethod_Stream<
-    Generated::WithRawCallbackMethod_GetServerInfo<Generated::Service>>>>>>>>;
+    Generated::WithRawCallbackMethod_EditBits<
+    Generated::WithRawCallbackMethod_GetServerInfo<Generated::Service>>>>>>>>>;
 // clang-format on
 
 class Handlers final : public RawService {
@@ -50,6 +52,7 @@ class Handlers final : public RawService {
         min_hash_{metrics.AddMethod("MinHash", /*runs_jobs=*/true), MakeMinHashCodec},
         multiply_{metrics.AddMethod("Multiply", /*runs_jobs=*/true), MakeMultiplyCodec},
         server_info_(metrics.AddMethod("GetServerInfo", /*runs_jobs=*/false)),
+        bit_streams_(credentials, service, metrics.AddMethod("EditBits", /*runs_jobs=*/true)),
         streams_(credentials, service, metrics.AddMethod("Stream", /*runs_jobs=*/false),
                  {{v1::StreamRequest::kTransformFieldNumber, transform_},
                   {v1::StreamRequest::kSearchFieldNumber, search_},
@@ -58,7 +61,10 @@ class Handlers final : public RawService {
                   {v1::StreamRequest::kMinHashFieldNumber, min_hash_},
                   {v1::StreamRequest::kMultiplyFieldNumber, multiply_}}) {}
 
-  Streams& streams() { return streams_; }
+  void DrainStreams() {
+    streams_.Drain();
+    bit_streams_.Drain();
+  }
 
   Reactor* Transform(Context* context, const Bytes* request, Bytes* response) override {
     return Run(transform_, context, request, response);
@@ -85,6 +91,7 @@ class Handlers final : public RawService {
   }
 
   Streams::Reactor* Stream(Context* context) override { return streams_.Open(*context); }
+  BitStreams::Reactor* EditBits(Context* context) override { return bit_streams_.Open(*context); }
 
   Reactor* GetServerInfo(Context* context, const Bytes* request, Bytes* response) override {
     if (Reactor* refusal = RefuseStranger(server_info_, *context)) return refusal;
@@ -119,6 +126,7 @@ class Handlers final : public RawService {
   const Method min_hash_;
   const Method multiply_;
   MethodMetrics& server_info_;
+  BitStreams bit_streams_;
   Streams streams_;
 };
 
@@ -168,7 +176,7 @@ class RunningServer final : public GrpcServer {
 
   void FailHealthChecks() override { server_->GetHealthCheckService()->Shutdown(); }
 
-  void DrainStreams() override { handlers_.streams().Drain(); }
+  void DrainStreams() override { handlers_.DrainStreams(); }
 
   void Shutdown(std::chrono::steady_clock::time_point deadline) override {
     server_->Shutdown(std::chrono::system_clock::now() +

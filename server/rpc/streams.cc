@@ -12,7 +12,7 @@
 #include "kernels/core/spin.h"
 #include "server/rpc/call.h"
 #include "server/rpc/error_details.h"
-#include "server/rpc/security.h"
+#include "server/rpc/stream_access.h"
 #include "server/rpc/stream_envelope.h"
 #include "server/rpc/stream_window.h"
 #include "server/rpc/wire.h"
@@ -20,9 +20,6 @@
 
 namespace warpstring {
 namespace {
-
-// How long a client whose token was revoked may take to read the replies that it is owed.
-constexpr std::chrono::seconds kRevokedReadTime{2};
 
 constexpr absl::Duration kLongerThanAnyCompile = absl::Hours(24);
 
@@ -35,12 +32,13 @@ class Streams::Stream final : public Reactor {
   Stream(Streams& owner, grpc::CallbackServerContext& context)
       : owner_(owner),
         context_(context),
+        access_(owner.credentials_, context, owner.metrics_),
         window_(owner.service_.limits.at("max-queue-bytes"),
                 owner.service_.limits.at("max-unsent-bytes")) {}
 
   void Start(bool draining) {
     Lock lock(mutex_);
-    CheckCredentials(/*first=*/true);
+    CheckCredentials();
     if (draining && !ending_) {
       owner_.metrics_.CountCall(absl::StatusCode::kUnavailable, absl::ZeroDuration(), std::nullopt);
       ending_ = ToGrpcStatus(Draining());
@@ -60,8 +58,8 @@ class Streams::Stream final : public Reactor {
   void ReviewToken() {
     Lock lock(mutex_);
     if (finished_) return;
-    CheckCredentials(/*first=*/false);
-    const bool overdue = std::chrono::steady_clock::now() > cancel_at_;
+    CheckCredentials();
+    const bool overdue = access_.overdue();
     Advance(lock);
     if (overdue) context_.TryCancel();
   }
@@ -70,7 +68,7 @@ class Streams::Stream final : public Reactor {
     const Envelope envelope = ok ? ReadEnvelope(incoming_) : Envelope();
     Lock lock(mutex_);
     reading_ = false;
-    if (ok) CheckCredentials(/*first=*/false);
+    if (ok) CheckCredentials();
     if (!ok && !ending_) ending_ = grpc::Status::OK;
     const std::shared_ptr<Message> message = ending_ ? nullptr : Accept(envelope);
     // The next message is read while this one is parsed.
@@ -183,16 +181,9 @@ class Streams::Stream final : public Reactor {
 
   // The functions from here on need the lock.
 
-  void CheckCredentials(bool first) {
-    const Credentials& credentials = owner_.credentials_;
-    if (!first && (!credentials.options().needs_token() || cancel_at_ != kNever)) return;
-    std::shared_ptr<const TokenSet> tokens = credentials.tokens();
-    if (!first && tokens == checked_tokens_) return;
-    checked_tokens_ = std::move(tokens);
-    grpc::Status status = Authenticate(credentials, context_, owner_.metrics_);
-    if (status.ok()) return;
-    if (!ending_) ending_ = std::move(status);
-    cancel_at_ = std::chrono::steady_clock::now() + kRevokedReadTime;
+  void CheckCredentials() {
+    grpc::Status status = access_.Check();
+    if (!status.ok() && !ending_) ending_ = std::move(status);
   }
 
   std::shared_ptr<Message> Accept(const Envelope& envelope) {
@@ -257,20 +248,17 @@ class Streams::Stream final : public Reactor {
     if (status) Finish(*std::move(status));
   }
 
-  static constexpr auto kNever = std::chrono::steady_clock::time_point::max();
-
   Streams& owner_;
   grpc::CallbackServerContext& context_;
   grpc::ByteBuffer incoming_;  // Belongs to the read that is under way.
 
   BriefMutex mutex_;  // Guards what follows.
+  StreamAccess access_;
   StreamWindow window_;
   // Whoever runs or cancels a message shares it, since it may be answered and sent meanwhile.
   std::deque<std::shared_ptr<Message>> messages_;
   std::optional<grpc::Status> ending_;  // Once it is set, no message is accepted.
-  std::shared_ptr<const TokenSet> checked_tokens_;
-  std::chrono::steady_clock::time_point cancel_at_ = kNever;
-  int starting_ = 0;  // Threads that have left the lock to start something.
+  int starting_ = 0;                    // Threads that have left the lock to start something.
   bool reading_ = false;
   bool writing_ = false;
   bool cancelled_ = false;

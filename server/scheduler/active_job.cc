@@ -68,9 +68,11 @@ void ActiveJob::SetChoice(Router& router, const Router::Choice& choice) {
 }
 
 Batcher::Task ActiveJob::TaskFor(Placement side, int index) {
+  const int64_t weight = stateful_ != nullptr
+                             ? stateful_->weight(side == Placement::kCuda)
+                             : pieces_[index].input.weight() * job_.operation->expansion();
   // The cap is above any batch's size, and keeps sums of weights from overflowing.
-  return {&ticket(side), index,
-          std::min(pieces_[index].input.weight() * job_.operation->expansion(), kMaxBufferBytes)};
+  return {&ticket(side), index, std::min(weight, kMaxBufferBytes)};
 }
 
 void ActiveJob::OnBatchStart(int requests, absl::Time now) {

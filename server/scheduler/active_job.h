@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernels/core/result_builder.h"
+#include "kernels/core/state.h"
 #include "server/scheduler/batcher.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/router.h"
@@ -53,6 +54,9 @@ class ActiveJob {
   Batcher::Task TaskFor(Placement side, int index);
   bool small() const { return small_; }
   void set_small(bool small) { small_ = small; }
+  // Its operation, if that works on a state; or else null.
+  const StatefulOperation* stateful() const { return stateful_; }
+  void set_stateful(const StatefulOperation& operation) { stateful_ = &operation; }
 
   // Pieces from this one on are no longer wanted. After a failed piece the earlier ones still run,
   // so that the error names the request's first bad row.
@@ -93,6 +97,7 @@ class ActiveJob {
   int open_pieces_ = 0;
   int wanted_pieces_ = 0;
   bool small_ = false;
+  const StatefulOperation* stateful_ = nullptr;
   absl::Status abort_cause_;
   std::atomic<bool> abandoned_ = false;
   std::optional<Placement> placement_;

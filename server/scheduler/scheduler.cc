@@ -14,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "server/scheduler/active_job.h"
+#include "server/scheduler/batch.h"
 #include "server/scheduler/batcher.h"
 #include "server/scheduler/crew.h"
 #include "server/scheduler/router.h"
@@ -52,49 +53,24 @@ absl::Status Expired() {
                    {.reason = "DEADLINE_EXCEEDED"});
 }
 
-absl::Status Hung() {
-  return MakeError(absl::StatusCode::kInternal,
-                   "the GPU hung, and may still write to shared_output; retry with another area",
-                   {.reason = "DEVICE_HUNG", .field = "shared_output"});
-}
-
 int64_t OutputBytes(const Job& job) { return job.output ? std::ssize(*job.output) : 0; }
+
+// The tasks that wait for some lanes, and those of the lanes that are idle.
+struct Queue {
+  Batcher batcher;
+  Crew& crew;
+  bool suits_all = true;  // Whether any lane of the crew can take them.
+};
 
 struct Device {
   std::unique_ptr<Backend> backend;
   Placement placement;
   std::atomic<bool> healthy = true;  // Changes under the lock.
   int busy_lanes = 0;
+  std::optional<Queue> tied;  // Of a GPU: the jobs whose state it holds.
 };
 
-// The tasks that wait for some lanes, and those of the lanes that are idle.
-struct Queue {
-  Batcher batcher;
-  Crew crew;
-};
-
-struct Batch {
-  std::vector<Batcher::Task> tasks;
-  std::vector<Piece*> pieces;
-
-  const Job& first_job() const { return tasks.front().ticket->job().job(); }
-};
-
-BatchRecord Describe(const Batch& batch, Placement placement, const StageTimes& times) {
-  BatchRecord record = {.method = batch.first_job().method,
-                        .placement = placement,
-                        .requests = static_cast<int>(batch.tasks.size()),
-                        .times = times};
-  for (const Piece* piece : batch.pieces) {
-    record.input_bytes += piece->input.bytes();
-    if (!piece->live()) continue;
-    record.finished_input_bytes += piece->input.bytes();
-    record.finished_rows += piece->outcome.row_count;
-    record.finished_output_bytes +=
-        piece->outcome.placed_bytes.value_or(BytesOf(piece->outcome.columns));
-  }
-  return record;
-}
+constexpr int kCpuHome = -1;  // The GPUs count from 0.
 
 }  // namespace
 
@@ -110,13 +86,16 @@ class Scheduler::Impl {
         queue_budget_(options.max_queue_bytes),
         reply_budget_(options.max_unsent_bytes),
         cpu_{.backend = std::move(cpu), .placement = Placement::kCpu},
-        for_cpu_{.batcher = MakeBatcher(cpu_.backend->batch_bytes())},
-        bulk_{.batcher = MakeBatcher(gpu_batch_bytes_)},
-        express_{.batcher = MakeBatcher(std::min(gpu_batch_bytes_, kSmallBatchWeight))} {
+        for_cpu_{.batcher = MakeBatcher(cpu_.backend->batch_bytes()), .crew = cpu_crew_},
+        bulk_{.batcher = MakeBatcher(gpu_batch_bytes_), .crew = bulk_crew_},
+        express_{.batcher = MakeBatcher(std::min(gpu_batch_bytes_, kSmallBatchWeight)),
+                 .crew = express_crew_} {
     for (std::unique_ptr<Backend>& backend : gpus) {
       Device& gpu = gpus_.emplace_back();
       gpu.backend = std::move(backend);
       gpu.placement = Placement::kCuda;
+      queues_.push_back(&gpu.tied.emplace(
+          Queue{MakeBatcher(gpu_batch_bytes_), bulk_crew_, /*suits_all=*/gpus.size() == 1}));
       bulk_lanes_ += BulkLanesOf(gpu);
     }
     StartLanes(cpu_);
@@ -131,12 +110,7 @@ class Scheduler::Impl {
     lock.unlock();
     for (std::thread& thread : threads_) thread.join();
     lock.lock();
-    for (Queue* queue : {&for_cpu_, &bulk_, &express_}) {
-      for (const Batcher::Task& task : queue->batcher.TakeAll()) {
-        task.ticket->job().OnPiecesDropped(1);
-        Abort(task.ticket->job(), ShuttingDown());
-      }
-    }
+    for (Queue* queue : queues_) AbortAll(*queue, ShuttingDown());
     UnlockAndAnswer(lock);
   }
 
@@ -146,7 +120,9 @@ class Scheduler::Impl {
   }
 
   void Submit(Job request, Done done) {
-    absl::Status refusal = request.input.CheckRowBytes(options_.max_row_bytes);
+    const auto* stateful = dynamic_cast<const StatefulOperation*>(request.operation.get());
+    absl::Status refusal;
+    if (stateful == nullptr) refusal = request.input.CheckRowBytes(options_.max_row_bytes);
     if (refusal.ok())
       refusal = request.operation->CheckGrowth(request.input, MaxStepBytes(request));
     if (refusal.ok()) refusal = AdmitPieces(request);
@@ -156,7 +132,9 @@ class Scheduler::Impl {
       return;
     }
     const absl::Time now = clock_.Now();
-    auto [owned, side] = Plan(std::move(request), std::move(done), now);
+    auto [owned, side] = stateful != nullptr
+                             ? PlanAtHome(std::move(request), *stateful, std::move(done), now)
+                             : Plan(std::move(request), std::move(done), now);
     ActiveJob& job = *owned;
     job.WatchCancellation([this, &job] { Cancel(job); });
 
@@ -171,6 +149,7 @@ class Scheduler::Impl {
     CallLanes(QueueFor(job, side), job.piece_count(), now);
     // A cancellation before this point found the job outside.
     if (job.job().cancel.stop_requested()) Abort(job, Cancelled());
+    if (stateful != nullptr && !job.settled() && !HomeOf(job).healthy) Abort(job, StateLost());
     ExpireJobs(now);
     UnlockAndAnswer(lock);
   }
@@ -185,9 +164,7 @@ class Scheduler::Impl {
   void Drain() {
     draining_ = true;
     const Lock lock(mutex_);
-    for (Queue* queue : {&for_cpu_, &bulk_, &express_}) {
-      queue->batcher.set_max_delay(absl::ZeroDuration());
-    }
+    for (Queue* queue : queues_) queue->batcher.set_max_delay(absl::ZeroDuration());
     WakeAll();
   }
 
@@ -307,6 +284,26 @@ class Scheduler::Impl {
     return {std::move(job), side};
   }
 
+  // The same for a job that runs whole, where its state is. A new state gets its home here.
+  std::pair<std::unique_ptr<ActiveJob>, Placement> PlanAtHome(Job request,
+                                                              const StatefulOperation& operation,
+                                                              Done done, absl::Time now) {
+    std::optional<State::Home>& home = operation.state().home;
+    if (!options_.route_by_cost || operation.pays_on_gpu()) {
+      for (size_t tries = 0; !home && tries < gpus_.size(); ++tries) {
+        const auto index = static_cast<int>(homes_given_++ % gpus_.size());
+        if (gpus_[index].healthy) home = {index, &gpus_[index].healthy};
+      }
+    }
+    if (!home) home = {kCpuHome, &cpu_.healthy};
+    const int64_t limit = options_.max_response_bytes;
+    auto job = std::make_unique<ActiveJob>(
+        std::move(request), std::move(done), std::make_shared<ReplyQuota>(limit, reply_budget_),
+        ActiveJob::Sizes{2 * kMaxBufferBytes, limit, limit}, now);
+    job->set_stateful(operation);
+    return {std::move(job), home->device == kCpuHome ? Placement::kCpu : Placement::kCuda};
+  }
+
   void Cancel(ActiveJob& job) {
     Lock lock(mutex_);
     if (job.inside()) Abort(job, Cancelled());
@@ -329,18 +326,24 @@ class Scheduler::Impl {
     const bool may_linger =
         &own == &express_ || (&own == &for_cpu_ && cpu_.backend->lanes() >= kMinCpuLanesToLinger);
     const Queue* last = nullptr;  // Of the last batch, unless the lane has waited since.
+    Queue* const tied = &own == &bulk_ ? &*device.tied : nullptr;
+    bool tied_is_next = false;
     Lock lock(mutex_);
     while (!stopping_ && device.healthy) {
       const absl::Time now = clock_.Now();
       ExpireJobs(now);
       if (settled_.empty()) {
-        // A lane that helps with small jobs still gives its own queue every other turn.
+        const absl::Time tied_ready =
+            tied != nullptr ? tied->batcher.NextReadyTime() : absl::InfiniteFuture();
+        // A lane that helps with small jobs still gives its own queues every other turn.
         const bool helps = &own == &bulk_ && express_.batcher.IsBehind(now, kExpressPatience) &&
-                           (last != &express_ || bulk_.batcher.empty());
-        Queue& queue = helps ? express_ : own;
+                           (last != &express_ || (bulk_.batcher.empty() && tied_ready > now));
+        const bool takes_tied = tied_ready <= now && (tied_is_next || bulk_.batcher.empty());
+        Queue& queue = helps ? express_ : takes_tied ? *tied : own;
+        if (!helps) tied_is_next = !takes_tied;
         const Batch batch = StartBatch(queue, now);
         if (batch.tasks.empty()) {
-          const absl::Duration idle = own.batcher.NextReadyTime() - now;
+          const absl::Duration idle = std::min(own.batcher.NextReadyTime(), tied_ready) - now;
           if (std::exchange(last, nullptr) == &own && may_linger && !own.crew.lingering()) {
             own.crew.Linger(lock, std::min(idle, kLingerTime));
           } else {
@@ -349,6 +352,9 @@ class Scheduler::Impl {
           continue;
         }
         last = &queue;
+        // One call may have stood for both of its queues.
+        if (&queue == tied && !bulk_.batcher.empty()) CallLanes(bulk_, 1, now);
+        if (&queue != tied && tied_ready <= now) CallLanes(*tied, 1, now);
         Execute(device, lane, batch, lock);
       }
       UnlockAndAnswer(lock);
@@ -361,42 +367,13 @@ class Scheduler::Impl {
   void Execute(Device& device, int lane, const Batch& batch, Lock& lock) {
     ++device.busy_lanes;
     lock.unlock();
-    RunBatch(device, lane, batch);
+    const absl::Status status = batch.Run(*device.backend, lane, device.placement, observer_);
+    if (!status.ok() && &device != &cpu_) GiveUpOn(device, status);
+    batch.Collect(observer_);
     const absl::Time end = clock_.Now();
     lock.lock();
     --device.busy_lanes;
     EndBatch(device.placement, batch, end);
-  }
-
-  // Holds no lock. Afterwards each piece has its outcome or a fallback reason.
-  void RunBatch(Device& device, int lane, const Batch& batch) {
-    StageTimes times;
-    const absl::Status status =
-        device.backend->Run(lane, *batch.first_job().operation, batch.pieces, times);
-    const bool on_gpu = &device != &cpu_;
-    const bool broken = !status.ok() && !absl::IsResourceExhausted(status);
-    if (status.ok()) observer_.OnBatch(Describe(batch, device.placement, times));
-    if (broken && on_gpu) GiveUpOn(device, status);
-    for (const Batcher::Task& task : batch.tasks) {
-      Piece& piece = task.ticket->job().piece(task.piece);
-      if (!status.ok()) {
-        const bool may_yet_write = absl::IsDeadlineExceeded(status) && piece.outcome.placed_bytes;
-        piece.Reset();
-        if (may_yet_write) {
-          piece.outcome.status = Hung();
-        } else if (on_gpu) {
-          piece.outcome.fallback_reason = broken ? "device_fault" : "device_memory";
-        } else {
-          piece.outcome.status = Unavailable(
-              absl::StrCat("the back end failed: ", status.message()), "BACKEND_FAILED");
-        }
-      }
-      if (const char* reason = piece.outcome.fallback_reason) {
-        observer_.OnFallback(reason);
-      } else {
-        task.ticket->job().Collect(task.piece);
-      }
-    }
   }
 
   // Holds no lock.
@@ -413,8 +390,9 @@ class Scheduler::Impl {
         }
       }
     }
+    AbortAll(*gpu.tied, StateLost());
     WakeAll();
-    lock.unlock();
+    UnlockAndAnswer(lock);
     const DeviceInfo info = gpu.backend->device().value_or(DeviceInfo());
     observer_.OnDeviceFailure(
         {cause.code(), absl::StrCat("device ", info.label(), ": ", cause.message())});
@@ -427,11 +405,20 @@ class Scheduler::Impl {
     for (Crew* crew : {&for_cpu_.crew, &bulk_.crew, &express_.crew, &timer_}) crew->CallAll();
   }
 
-  Queue& GpuQueueFor(const ActiveJob& job) { return job.small() ? express_ : bulk_; }
+  Device& HomeOf(const ActiveJob& job) {
+    const int device = job.stateful()->state().home->device;
+    return device == kCpuHome ? cpu_ : gpus_[device];
+  }
 
-  // The last GPU may have failed since the side was chosen.
+  Queue& GpuQueueFor(const ActiveJob& job) {
+    if (job.stateful() != nullptr && HomeOf(job).tied) return *HomeOf(job).tied;
+    return job.small() ? express_ : bulk_;
+  }
+
+  // The last GPU may have failed since the side was chosen. A job with state cannot move even then.
   Queue& QueueFor(const ActiveJob& job, Placement side) {
-    return side == Placement::kCpu || bulk_lanes_ == 0 ? for_cpu_ : GpuQueueFor(job);
+    const bool moves = bulk_lanes_ == 0 && job.stateful() == nullptr;
+    return side == Placement::kCpu || moves ? for_cpu_ : GpuQueueFor(job);
   }
 
   void Enqueue(ActiveJob& job, Placement side, int piece, absl::Time now) {
@@ -446,7 +433,7 @@ class Scheduler::Impl {
   }
 
   void CallLanes(Queue& queue, int lanes, absl::Time now) {
-    queue.crew.Call(lanes);
+    queue.crew.Call(queue.suits_all ? lanes : bulk_lanes_.load());
     if (&queue == &express_ && queue.batcher.IsBehind(now, kExpressPatience)) bulk_.crew.Call(1);
   }
 
@@ -489,6 +476,13 @@ class Scheduler::Impl {
     Review(job);
   }
 
+  void AbortAll(Queue& queue, const absl::Status& cause) {
+    for (const Batcher::Task& task : queue.batcher.TakeAll()) {
+      task.ticket->job().OnPiecesDropped(1);
+      Abort(task.ticket->job(), cause);
+    }
+  }
+
   void ExpireJobs(absl::Time now) {
     while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
       Abort(*deadlines_.extract(deadlines_.begin()).value().second, Expired());
@@ -523,6 +517,7 @@ class Scheduler::Impl {
   const bool has_express_;
   std::atomic<bool> draining_ = false;
   std::atomic<int> bulk_lanes_ = 0;  // Of the healthy GPUs. Changes under the lock.
+  std::atomic<size_t> homes_given_ = 0;
   // Every job changes these, from several cores, so each has a cache line of its own.
   alignas(64) Budget queue_budget_;
   alignas(64) Budget reply_budget_;
@@ -534,11 +529,15 @@ class Scheduler::Impl {
   std::set<std::pair<absl::Time, ActiveJob*>> deadlines_;
   absl::Time timer_wakes_at_ = absl::InfiniteFuture();
   bool stopping_ = false;
+  Crew cpu_crew_;
+  Crew bulk_crew_;
+  Crew express_crew_;
   Device cpu_;
   std::deque<Device> gpus_;
   Queue for_cpu_;
   Queue bulk_;
   Queue express_;
+  std::vector<Queue*> queues_ = {&for_cpu_, &bulk_, &express_};  // And the tied ones.
   Crew timer_;
 
   std::vector<std::thread> threads_;

@@ -8,6 +8,7 @@ warpstring_test(bench_test SOURCES bench_test.cc LIBRARIES warpstring_cli)
 
 # The library against the real server.
 warpstring_test(split_test SOURCES split_test.cc LIBRARIES warpstring_app warpstring_client)
+warpstring_test(bit_buffer_test SOURCES bit_buffer_test.cc LIBRARIES warpstring_app warpstring_client)
 
 # Run by tests/deploy/test_scale_out.py.
 add_executable(scale_out_load ../deploy/scale_out_load.cc)

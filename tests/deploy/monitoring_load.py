@@ -26,6 +26,7 @@ REQUESTS: dict[str, dict[str, Any]] = {
     "MinHash": {"input": _ROWS},
     "Multiply": {"left": [2, 3], "right": [4, 5]},
     "Stream": {"hash": {"input": _ROWS}},
+    "EditBits": {"open": {"size_bits": 64}, "ops": [{"count_ones": {"count": 64}}]},
     "GetServerInfo": {},
 }
 
@@ -37,8 +38,9 @@ def _try(client: Client, method: str, **fields: Any) -> None:
 
 def call_every_method(client: Client) -> None:
     for method, fields in REQUESTS.items():
-        if method == "Stream":
-            list(client.stub.Stream(iter([pb.StreamRequest(**fields)]), timeout=PATIENCE_SECONDS))
+        if method in ("Stream", "EditBits"):
+            request = getattr(pb, f"{method}Request")(**fields)
+            list(getattr(client.stub, method)(iter([request]), timeout=PATIENCE_SECONDS))
         else:
             client.call(method, **fields)
     client.call("Search", input=_ROWS, patterns={"literals": [next(_NEW_WORDS)]})

@@ -1,5 +1,6 @@
 # One set of cases, linked once with the real kernels and once with their host build.
 add_library(kernel_cases OBJECT
+  bit_edit_test.cc
   bits_test.cc dictionary_test.cc growth_test.cc harness.cc hash_test.cc multiply_test.cc
   random_regex.cc re2_reference.cc regex_test.cc replace_test.cc
   search_options_test.cc search_reference.cc search_test.cc transform_test.cc
@@ -7,7 +8,7 @@ add_library(kernel_cases OBJECT
   window_hash_test.cc)
 target_sources(kernel_cases PRIVATE encodings_test.cc text_steps_test.cc)
 target_sources(kernel_cases PRIVATE min_hash_test.cc window_select_test.cc)
-target_link_libraries(kernel_cases PRIVATE OpenSSL::Crypto)
+target_link_libraries(kernel_cases PRIVATE warpstring_cpu_backend OpenSSL::Crypto)
 target_link_libraries(kernel_cases PUBLIC warpstring_test_support nlohmann_json::nlohmann_json)
 target_include_directories(kernel_cases SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_options(kernel_cases PRIVATE -O1)

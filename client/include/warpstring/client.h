@@ -90,6 +90,8 @@ class Client {
   absl::StatusOr<std::string> FindSharedMemory(const client::CallOptions& options = {}) const;
 
  private:
+  friend class BitBuffer;
+
   explicit Client(std::shared_ptr<client::Dispatcher> dispatcher)
       : dispatcher_(std::move(dispatcher)) {}
 
