@@ -83,6 +83,20 @@ class Inputs:
     def words(self, name: str) -> Path:
         return self._file(name, lambda: b"\n".join(self._read_words(name)) + b"\n")
 
+    def phrases(self, count: int, seed: int) -> Path:
+        """Lines of 24 to 32 bytes, of random words. Those of a lower count are the first."""
+
+        def make() -> bytes:
+            words, generator = self._read_words("words-100k"), random.Random(seed)
+            words = [word for word in words if word.isascii()]
+            lines = []
+            for _ in range(count):
+                phrase = b" ".join(generator.choices(words, k=6)).ljust(32)
+                lines.append(phrase[: 24 + int(generator.random() * 9)] + b"\n")
+            return b"".join(lines)
+
+        return self._file(f"phrases-{count}-{seed}", make)
+
     def pattern_sets(self) -> Path:
         """A --patterns-dir with words-10k."""
         (self.folder / "sets").mkdir(exist_ok=True)

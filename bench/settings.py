@@ -15,6 +15,10 @@ class Settings:
     most_regexes: int = 10_000  # Likewise.
     largest_request_bytes: int = 64 * MIB
 
+    nearest_rows: int = 10_000
+    nearest_candidates: int = 1_000_000
+    nearest_sample: int = 2048  # The rows that RapidFuzz gets: its matrix has a byte for each pair.
+
     local_request_bytes: int = 68 * MIB
     local_concurrency: int = 4
     connections: int = 8
@@ -40,6 +44,9 @@ QUICK = Settings(
     most_words=500,
     most_regexes=12,
     largest_request_bytes=256 * KIB,
+    nearest_rows=100,
+    nearest_candidates=2000,
+    nearest_sample=40,
     local_request_bytes=256 * KIB,
     connections=2,
     bulk_concurrency=4,

@@ -7,6 +7,7 @@ import bit_cases
 import bulk_cases
 import command_cases
 import dedup_cases
+import distance_cases
 import kernel_cases
 import regex_cases
 import scheduler_cases
@@ -70,6 +71,13 @@ TARGETS = {
         "User agents",
         "Which rules of uap-browser.txt occur in each user agent, likewise.",
         [regex_cases.user_agents],
+    ),
+    "T10": Target(
+        "The nearest of a million rows",
+        "One `Nearest` call through gRPC with `--backend auto`, on rows of 24 to 32 bytes made of "
+        "random words. RapidFuzz's `cdist` is timed on the first 2,048 of the 10,000 rows, and "
+        "those rows' answers are compared.",
+        [distance_cases.nearest],
     ),
     "T11": Target(
         "Bit buffers",

@@ -15,6 +15,12 @@ add_library(warpstring_kernels_host OBJECT
   bits/bit_script.cc
   bits/bit_step.cc
   bits/host_bits.cc
+  distance/candidates.cc
+  distance/distance.cc
+  distance/edit_distance.cc
+  distance/host_nearest.cc
+  distance/host_pair.cc
+  distance/row_table.cc
   hash/crc32c.cc
   hash/digests.cc
   hash/min_hash.cc
@@ -89,7 +95,13 @@ set(device_sources
   arithmetic/multiply.cu
   bits/bit_edit.cu
   bits/bit_step.cu
+  device/key_sorter.cu
   device/primitives.cu
+  distance/device_best.cu
+  distance/device_lanes.cu
+  distance/device_pairs.cu
+  distance/device_symbols.cu
+  distance/nearest.cu
   hash/dna_windows.cu
   hash/min_hash.cu
   hash/minimizers.cu

@@ -54,6 +54,8 @@ add_library(warpstring_rpc STATIC
   rpc/bit_messages.cc
   rpc/bit_streams.cc
   rpc/call.cc
+  rpc/codecs/distance.cc
+  rpc/codecs/distance_prelude.cc
   rpc/codecs/hash.cc
   rpc/codecs/min_hash.cc
   rpc/codecs/multiply.cc

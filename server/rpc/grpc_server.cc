@@ -11,6 +11,7 @@
 #include "server/rpc/bit_streams.h"
 #include "server/rpc/channel_settings.h"
 #include "server/rpc/codecs/codec.h"
+#include "server/rpc/codecs/distance.h"
 #include "server/rpc/codecs/min_hash.h"
 #include "server/rpc/reflection.h"
 #include "server/rpc/security.h"
@@ -30,10 +31,12 @@ using RawService =
     Generated::WithRawCallbackMethod_Hash<
     Generated::WithRawCallbackMethod_HashWindows<
     Generated::WithRawCallbackMethod_MinHash<
+    Generated::WithRawCallbackMethod_EditDistance<
+    Generated::WithRawCallbackMethod_Nearest<
     Generated::WithRawCallbackMethod_Multiply<
     Generated::WithRawCallbackMethod_Stream<
     Generated::WithRawCallbackMethod_EditBits<
-    Generated::WithRawCallbackMethod_GetServerInfo<Generated::Service>>>>>>>>>;
+    Generated::WithRawCallbackMethod_GetServerInfo<Generated::Service>>>>>>>>>>>;
 // clang-format on
 
 class Handlers final : public RawService {
@@ -50,6 +53,9 @@ class Handlers final : public RawService {
         hash_{metrics.AddMethod("Hash", /*runs_jobs=*/true), MakeHashCodec},
         hash_windows_{metrics.AddMethod("HashWindows", /*runs_jobs=*/true), MakeHashWindowsCodec},
         min_hash_{metrics.AddMethod("MinHash", /*runs_jobs=*/true), MakeMinHashCodec},
+        edit_distance_{metrics.AddMethod("EditDistance", /*runs_jobs=*/true),
+                       MakeEditDistanceCodec},
+        nearest_{metrics.AddMethod("Nearest", /*runs_jobs=*/true), MakeNearestCodec},
         multiply_{metrics.AddMethod("Multiply", /*runs_jobs=*/true), MakeMultiplyCodec},
         server_info_(metrics.AddMethod("GetServerInfo", /*runs_jobs=*/false)),
         bit_streams_(credentials, service, metrics.AddMethod("EditBits", /*runs_jobs=*/true)),
@@ -59,6 +65,8 @@ class Handlers final : public RawService {
                   {v1::StreamRequest::kHashFieldNumber, hash_},
                   {v1::StreamRequest::kHashWindowsFieldNumber, hash_windows_},
                   {v1::StreamRequest::kMinHashFieldNumber, min_hash_},
+                  {v1::StreamRequest::kEditDistanceFieldNumber, edit_distance_},
+                  {v1::StreamRequest::kNearestFieldNumber, nearest_},
                   {v1::StreamRequest::kMultiplyFieldNumber, multiply_}}) {}
 
   void DrainStreams() {
@@ -84,6 +92,14 @@ class Handlers final : public RawService {
 
   Reactor* MinHash(Context* context, const Bytes* request, Bytes* response) override {
     return Run(min_hash_, context, request, response);
+  }
+
+  Reactor* EditDistance(Context* context, const Bytes* request, Bytes* response) override {
+    return Run(edit_distance_, context, request, response);
+  }
+
+  Reactor* Nearest(Context* context, const Bytes* request, Bytes* response) override {
+    return Run(nearest_, context, request, response);
   }
 
   Reactor* Multiply(Context* context, const Bytes* request, Bytes* response) override {
@@ -124,6 +140,8 @@ class Handlers final : public RawService {
   const Method hash_;
   const Method hash_windows_;
   const Method min_hash_;
+  const Method edit_distance_;
+  const Method nearest_;
   const Method multiply_;
   MethodMetrics& server_info_;
   BitStreams bit_streams_;

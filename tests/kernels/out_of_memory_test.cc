@@ -1,4 +1,5 @@
 #include "kernels/bits/bits.h"
+#include "kernels/distance/distance.h"
 #include "kernels/hash/hash.h"
 #include "kernels/hash/min_hash.h"
 #include "kernels/regex/regex.h"
@@ -125,6 +126,26 @@ TEST(OutOfMemoryTest, AnyAllocationOfAUnicodeStepMayFail) {
     fell_back = result.fell_back;
   }
   EXPECT_GT(allowed, 40);
+}
+
+TEST(OutOfMemoryTest, AnyAllocationForADistanceMayFail) {
+  const std::string lines = "kitten\né" + std::string(200, 'a') + "\n" + std::string(2100, 'b');
+  const Input rows = Input::FromLines(lines);
+  const Input one = Input::FromLines(std::string_view(lines).substr(7, 150));
+  for (const auto& work : {DistanceWork::ForEditDistance(rows, one, {}),
+                           DistanceWork::ForNearest(rows, rows, {.top_k = 2}, {})}) {
+    const auto operation = MakePipeline({}, work.value().stage());
+    const std::vector<Input> requests = {rows};
+    const Columns expected = RunAsOneBatch(*MakeCpuBackend({}), *operation, requests)[0].columns;
+    int allowed = 0;
+    for (bool fell_back = true; fell_back; ++allowed) {
+      const RunResult result =
+          RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests)[0];
+      ASSERT_TRUE(Gives(result, expected)) << allowed;
+      fell_back = result.fell_back;
+    }
+    EXPECT_GT(allowed, 15);
+  }
 }
 
 TEST(OutOfMemoryTest, SmallSearchNeedsOnlyItsTable) {
