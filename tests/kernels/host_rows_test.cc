@@ -15,6 +15,8 @@
 #include "kernels/hash/xxh3_wide.h"
 #include "kernels/pipeline/host_lines.h"
 #include "kernels/search/literal_set.h"
+#include "kernels/text/text_steps.h"
+#include "kernels/transform/encodings.h"
 #include "kernels/transform/transform.h"
 #include "server/backend/cpu_backend.h"
 #include "tests/kernels/harness.h"
@@ -163,6 +165,15 @@ TEST(RewrittenInputTest, EveryOperationStaysInBounds) {
       {MakeHexEncode()},
       {MakeHexDecode(false)},
       {MakeHexDecode(true)},
+      {MakeBase64Encode(Base64Alphabet::kStandard)},
+      {MakeBase64Decode(Base64Alphabet::kStandard, true)},
+      {MakePercentEncode()},
+      {MakePercentDecode(true)},
+      {MakeReverseComplement()},
+      {MakeTrim()},
+      {MakeCollapseWhitespace()},
+      {MakeSlice(9, -9)},
+      {MakeReverse()},
       {MakeShiftBits(11)},
       {MakeRotateBits(-3)},
       {MakeMoveBits(1, 5, 2).value()}};
