@@ -15,7 +15,7 @@ from command_cases import timed
 from programs import Command, MeasurementError, run_for_json
 from results import Case, Figure, Record
 from rig import Rig, check_digest
-from settings import KIB
+from settings import KIB, MIB
 
 THRESHOLD = 0.8
 KINDS = {"24 characters": "characters", "5 words": "words"}
@@ -140,6 +140,7 @@ def whole_run(rig: Rig) -> Iterator[Case]:
         check_digest(ours, cpu, "the CPU")
         megabytes = text.stat().st_size / 1e6
         more = {"Input, MB": megabytes, "Ours, s": ours["seconds"], "On the CPU, s": cpu["seconds"]}
+        more["Peak, MiB"] = ours["peak_bytes"] / MIB
         if not (peers := installed_peers()):
             return [Figure(megabytes / ours["seconds"], "MB/s", more=more)]
         peer = min(peers, key=lambda name: run_peer(rig, name, "words", sample)[0]["seconds"])

@@ -24,6 +24,8 @@ REQUESTS: dict[str, dict[str, Any]] = {
     "Hash": {"input": _ROWS},
     "HashWindows": {"input": _ROWS, "window_bytes": 4},
     "MinHash": {"input": _ROWS},
+    "EditDistance": {"left": _ROWS, "right": _ROWS},
+    "Nearest": {"input": _ROWS, "candidates": _ROWS},
     "Multiply": {"left": [2, 3], "right": [4, 5]},
     "Stream": {"hash": {"input": _ROWS}},
     "EditBits": {"open": {"size_bits": 64}, "ops": [{"count_ones": {"count": 64}}]},

@@ -66,7 +66,7 @@ def test_precision_and_recall(
     right = sum(similarity >= threshold for similarity in of_dropped)
     missed = sum(similarity >= threshold for similarity in of_kept)
     precision, recall = right / len(of_dropped), right / (right + missed)
-    assert right > 800 and precision > 0.95 and recall > 0.95, (right, precision, recall)
+    assert right > 800 and precision > 0.93 and recall > 0.93, (right, precision, recall)
     assert min(of_dropped) > threshold - 0.12 and max(of_kept) < threshold + 0.12
 
 

@@ -29,7 +29,7 @@ void Index::Table::Add(uint32_t key, uint32_t kept) {
 }
 
 void Index::Table::Grow() {
-  const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots_.size() / 2 * 3));
+  const Slots old = std::exchange(slots_, Slots(slots_.size() / 2 * 3));
   for (const Slot& slot : old) {
     if (slot.kept == kVacant) continue;
     size_t at = Home(slot.key);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "client/cli/dedup/fingerprint.h"
+#include "client/cli/dedup/page_allocator.h"
 
 namespace warpstring::cli::dedup {
 
@@ -50,12 +51,13 @@ class Index {
       uint32_t key = 0;
       uint32_t kept = kVacant;
     };
+    using Slots = std::vector<Slot, PageAllocator<Slot>>;
 
     size_t Home(uint32_t key) const { return (uint64_t{key} * slots_.size()) >> 32; }
     size_t After(size_t at) const { return at + 1 < slots_.size() ? at + 1 : 0; }
     void Grow();
 
-    std::vector<Slot> slots_ = std::vector<Slot>(64);
+    Slots slots_ = Slots(512);
     size_t taken_ = 0;
   };
 
