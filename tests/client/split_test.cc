@@ -374,6 +374,18 @@ TEST(SharedMemoryTest, CarriesWhatGrpcCannotBeforeAndAfterARestart) {
   }
 }
 
+TEST(SharedMemoryTest, CarriesBothSidesOfADistance) {
+  const Scratch folder;
+  const LocalServer server(folder,
+                           [](ServerOptions& options) { options.max_request_bytes = 1000; });
+  v1::EditDistanceRequest request;
+  *request.mutable_left() = PackLines(std::string(2000, 'a') + "\nkitten");
+  *request.mutable_right() = PackLines(std::string(1500, 'a') + "\nsitting");
+  EXPECT_FALSE(Connect(folder, 1 << 16, false).EditDistance(request).ok());
+  EXPECT_THAT(Connect(folder, 1 << 16, true).EditDistance(request).value().distances(),
+              testing::ElementsAre(500, 3));
+}
+
 TEST(SharedMemoryTest, AProgramCanKeepItsRowsInARegion) {
   const Scratch folder;
   const LocalServer server(folder);

@@ -13,7 +13,7 @@
 
 namespace warpstring::cli::dedup {
 
-// The fingerprints of the lines that were kept, which are numbered from 0. It takes at most 420
+// The fingerprints of the lines that were kept, which are numbered from 0. It takes about 400
 // bytes for each, and a bounded time for a look-up.
 class Index {
  public:
