@@ -77,8 +77,8 @@ class BitWorkload {
         const absl::Status status = remote_->Send(messages_[sent % kDistinctMessages]);
         if (!status.ok()) Fail(status.ToString());
       }
-      const v1::EditBitsResponse reply = ValueOf(remote_->Receive());
-      for (const v1::BitResult& result : reply.results()) Note(remote_digest_, result.value());
+      const BitResults reply = ValueOf(remote_->Receive());
+      for (int op = 0; op < reply.size(); ++op) Note(remote_digest_, reply.value(op));
       executions_.push_back(reply.execution());
     }
   }
@@ -97,7 +97,7 @@ class BitWorkload {
 
   void Compare() {
     if (remote_digest_ != local_digest_) Fail("the counts differ");
-    if (ValueOf(remote_->Apply(BitOps().Read(0, bytes_ * 8))).results(0).data() != LocalBytes()) {
+    if (ValueOf(remote_->Apply(BitOps().Read(0, bytes_ * 8))).data(0) != LocalBytes()) {
       Fail("the final bits differ");
     }
   }

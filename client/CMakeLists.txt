@@ -2,6 +2,7 @@
 add_library(warpstring_client STATIC
   lib/access.cc
   lib/bit_buffer.cc
+  lib/bit_ops.cc
   lib/call_sets.cc
   lib/channel_pool.cc
   lib/client.cc

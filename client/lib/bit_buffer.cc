@@ -3,83 +3,36 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/completion_queue.h>
+#include <grpcpp/generic/generic_stub.h>
 
 #include <chrono>
 #include <deque>
 #include <stop_token>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "client/lib/dispatcher.h"
 #include "client/lib/server_errors.h"
 #include "client/lib/transport.h"
-#include "warpstring/v1/string_service.grpc.pb.h"
 
 namespace warpstring {
 namespace {
 
-template <typename Op>
-Op& WithBitRange(Op* op, int64_t start, int64_t count) {
-  op->set_start(start);
-  op->set_count(count);
-  return *op;
-}
-
 absl::Status BitBufferClosed() { return absl::AbortedError("the buffer is closed; open it again"); }
 
 }  // namespace
-
-BitOps& BitOps::Move(int64_t start, int64_t count, int64_t delta) {
-  WithBitRange(request_.add_ops()->mutable_move(), start, count).set_delta(delta);
-  return *this;
-}
-
-BitOps& BitOps::Write(int64_t start, int64_t count, std::string_view data) {
-  WithBitRange(request_.add_ops()->mutable_write(), start, count).set_data(std::string(data));
-  return *this;
-}
-
-BitOps& BitOps::Fill(int64_t start, int64_t count, bool value) {
-  WithBitRange(request_.add_ops()->mutable_fill(), start, count).set_value(value);
-  return *this;
-}
-
-BitOps& BitOps::Insert(int64_t start, int64_t count, std::string_view data) {
-  WithBitRange(request_.add_ops()->mutable_insert(), start, count).set_data(std::string(data));
-  return *this;
-}
-
-BitOps& BitOps::Erase(int64_t start, int64_t count) {
-  WithBitRange(request_.add_ops()->mutable_erase(), start, count);
-  return *this;
-}
-
-BitOps& BitOps::Read(int64_t start, int64_t count) {
-  WithBitRange(request_.add_ops()->mutable_read(), start, count);
-  return *this;
-}
-
-BitOps& BitOps::CountOnes(int64_t start, int64_t count) {
-  WithBitRange(request_.add_ops()->mutable_count_ones(), start, count);
-  return *this;
-}
-
-BitOps& BitOps::FindOne(int64_t start, int64_t skip) {
-  v1::BitOp::FindOne& find = *request_.add_ops()->mutable_find_one();
-  find.set_start(start);
-  find.set_skip(skip);
-  return *this;
-}
 
 // One EditBits call, driven by whichever thread waits on it. A read is always under way, so a
 // caller who sends many messages before receiving any never blocks the server.
 class BitBuffer::Link {
  public:
   Link(const client::Route& route, const std::string& token)
-      : target_(route.target), token_(token), stub_(v1::StringService::NewStub(route.channel)) {
+      : target_(route.target), token_(token), stub_(route.channel) {
     if (!token.empty()) context_.AddMetadata("authorization", "Bearer " + token);
-    call_ = stub_->AsyncEditBits(&context_, &queue_, &starting_);
+    call_ = stub_.PrepareCall(&context_, method_, &queue_);
+    call_->StartCall(&starting_);
   }
 
   Link(const Link&) = delete;
@@ -96,21 +49,30 @@ class BitBuffer::Link {
   }
 
   // If the call ends meanwhile, Read says why.
-  void Write(const v1::EditBitsRequest& request, const client::CallLimit& limit) {
+  void Write(const std::string& request, const client::CallLimit& limit) {
     WaitUntil(limit, [this] { return !starting_; });
     if (broken_) return;
     writing_ = true;
-    call_->Write(request, &writing_);
+    const grpc::Slice slice(request);
+    call_->Write(grpc::ByteBuffer(&slice, 1), &writing_);
     WaitUntil(limit, [this] { return !writing_ && !broken_; });
   }
 
   // An error means that the call has ended.
-  absl::StatusOr<v1::EditBitsResponse> Read(const client::CallLimit& limit) {
+  absl::StatusOr<BitResults> Read(const client::CallLimit& limit) {
     WaitUntil(limit, [this] { return !replies_.empty(); });
     if (replies_.empty()) return Ending();
-    v1::EditBitsResponse reply = std::move(replies_.front());
+    std::vector<grpc::Slice> slices;
+    std::string wire;
+    wire.reserve(replies_.front().Length());
+    const bool dumped = replies_.front().Dump(&slices).ok();
     replies_.pop_front();
-    return reply;
+    for (const grpc::Slice& slice : slices) {
+      wire.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
+    }
+    std::optional<BitResults> reply = BitResults::Parse(std::move(wire));
+    if (!dumped || !reply) return absl::InternalError("the server's reply is malformed");
+    return *std::move(reply);
   }
 
   // Whether there is nothing more to read.
@@ -152,19 +114,20 @@ class BitBuffer::Link {
     } else if (!ok) {
       call_->Finish(&status_, &ended_);
     } else {
-      if (!std::exchange(starting_, false)) replies_.push_back(std::move(incoming_));
+      if (!std::exchange(starting_, false)) replies_.emplace_back().Swap(&incoming_);
       call_->Read(&incoming_, &incoming_);
     }
   }
 
   const std::string target_;
   const std::string token_;
-  const std::unique_ptr<v1::StringService::Stub> stub_;
+  const std::string method_ = client::MethodPath("EditBits");
+  grpc::GenericStub stub_;
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;
-  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::EditBitsRequest, v1::EditBitsResponse>> call_;
-  v1::EditBitsResponse incoming_;
-  std::deque<v1::EditBitsResponse> replies_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
+  grpc::ByteBuffer incoming_;
+  std::deque<grpc::ByteBuffer> replies_;
   grpc::Status status_;
   absl::Status given_up_;
   bool broken_ = false;
@@ -191,17 +154,16 @@ absl::StatusOr<BitBuffer> BitBuffer::Open(const Client& client, std::string_view
   BitBuffer buffer(client.dispatcher_);
   const auto open = [&](const client::Route& route, const std::string& token) {
     buffer.link_ = std::make_unique<Link>(route, token);
-    buffer.link_->Write(request, limit);
-    const absl::StatusOr<v1::EditBitsResponse> reply = buffer.link_->Read(limit);
-    if (reply.ok()) buffer.size_bits_ = reply->size_bits();
+    buffer.link_->Write(request.SerializeAsString(), limit);
+    const absl::StatusOr<BitResults> reply = buffer.link_->Read(limit);
+    if (reply.ok()) buffer.size_bits_ = reply->rest_.size_bits();
     return reply.status();
   };
   if (absl::Status status = transport.Retry(open, data.size(), limit); !status.ok()) return status;
   return buffer;
 }
 
-absl::StatusOr<v1::EditBitsResponse> BitBuffer::Apply(const BitOps& ops,
-                                                      const client::CallOptions& options) {
+absl::StatusOr<BitResults> BitBuffer::Apply(const BitOps& ops, const client::CallOptions& options) {
   if (!is_open()) return BitBufferClosed();
   if (unanswered_ > 0) {
     return absl::FailedPreconditionError("Apply must wait until each Send has had its Receive");
@@ -213,21 +175,21 @@ absl::StatusOr<v1::EditBitsResponse> BitBuffer::Apply(const BitOps& ops,
 
 absl::Status BitBuffer::Send(const BitOps& ops, const client::CallOptions& options) {
   if (!is_open()) return BitBufferClosed();
-  link_->Write(ops.request(), dispatcher_->transport().Begin(options));
+  link_->Write(ops.wire(), dispatcher_->transport().Begin(options));
   if (link_->exhausted()) return Close(link_->Ending());
   ++unanswered_;
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::EditBitsResponse> BitBuffer::Receive(const client::CallOptions& options) {
+absl::StatusOr<BitResults> BitBuffer::Receive(const client::CallOptions& options) {
   if (!is_open()) return BitBufferClosed();
   if (unanswered_ == 0) return absl::FailedPreconditionError("Receive needs an earlier Send");
   --unanswered_;
-  absl::StatusOr<v1::EditBitsResponse> reply = link_->Read(dispatcher_->transport().Begin(options));
+  absl::StatusOr<BitResults> reply = link_->Read(dispatcher_->transport().Begin(options));
   if (!reply.ok()) return Close(reply.status());
-  size_bits_ = reply->size_bits();
-  if (!reply->has_error()) return reply;
-  const v1::ErrorDetail& error = reply->error();
+  size_bits_ = reply->rest_.size_bits();
+  if (!reply->rest_.has_error()) return reply;
+  const v1::ErrorDetail& error = reply->rest_.error();
   return client::DetailedError(static_cast<absl::StatusCode>(error.code()), error.message(), error);
 }
 

@@ -5,13 +5,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
-#include <tuple>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/arena.h"
 #include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/unknown_field_set.h"
 #include "google/protobuf/wire_format_lite.h"
 #include "kernels/bits/bit_edit.h"
 #include "kernels/core/error.h"
@@ -24,27 +23,81 @@ namespace warpstring {
 namespace {
 
 using BitWire = google::protobuf::internal::WireFormatLite;
+using BitInput = google::protobuf::io::CodedInputStream;
 using BitOutput = google::protobuf::io::CodedOutputStream;
 
 // A larger request has its ops counted first, since a parsed op takes many times its bytes.
-constexpr int64_t kCountOpsAboveBytes = 1 << 20;
+constexpr int64_t kSmallBitRequestBytes = 1 << 20;
+
+// Reads the head of a field that holds a message or bytes, which must fit in what holds it.
+bool ReadBitFieldSize(uint32_t tag, BitInput& input, int& size) {
+  return BitWire::GetTagWireType(tag) == BitWire::WIRETYPE_LENGTH_DELIMITED &&
+         input.ReadVarintSizeAsInt(&size) && size <= input.BytesUntilLimit();
+}
+
+bool ReadPlainBitOp(BitInput& input, std::string_view wire, BitScript& script) {
+  using Kind = BitOp::Kind;
+  static constexpr Kind kByNumber[] = {Kind::kMove,      Kind::kWrite,  Kind::kFill,
+                                       Kind::kInsert,    Kind::kErase,  Kind::kRead,
+                                       Kind::kCountOnes, Kind::kFindOne};
+  const uint32_t kind_tag = input.ReadTag();
+  const int number = BitWire::GetTagFieldNumber(kind_tag);
+  int size = 0;
+  if (number < 1 || number > std::ssize(kByNumber) || !ReadBitFieldSize(kind_tag, input, size) ||
+      size != input.BytesUntilLimit()) {
+    return false;
+  }
+  BitOp& op = script.ops.emplace_back(BitOp{kByNumber[number - 1]});
+  // Every kind has its fields in this order, and a zero may be left out.
+  const auto read = [&input](int field, int64_t& value) {
+    return !input.ExpectTag(BitWire::MakeTag(field, BitWire::WIRETYPE_VARINT)) ||
+           BitWire::ReadPrimitive<int64_t, BitWire::TYPE_INT64>(&input, &value);
+  };
+  if (!read(1, op.start) || !read(2, op.kind == Kind::kFindOne ? op.argument : op.count)) {
+    return false;
+  }
+  constexpr uint32_t kDataTag = BitWire::MakeTag(3, BitWire::WIRETYPE_LENGTH_DELIMITED);
+  if (op.kind == Kind::kMove || op.kind == Kind::kFill) {
+    if (!read(3, op.argument)) return false;
+  } else if ((op.kind == Kind::kWrite || op.kind == Kind::kInsert) && input.ExpectTag(kDataTag)) {
+    if (!ReadBitFieldSize(kDataTag, input, size) || !input.Skip(size)) return false;
+    script.data += wire.substr(input.CurrentPosition() - size, size);
+    op.argument = size;
+  }
+  return input.BytesUntilLimit() == 0;
+}
+
+// The short way, for a request that has only ops, written as protobuf's libraries write them. Its
+// parser would take longer over an op than a GPU does, but is left to judge everything else.
+bool ReadPlainBitOps(const grpc::ByteBuffer& bytes, BitScript& script) {
+  grpc::Slice flat;
+  if (!bytes.DumpToSingleSlice(&flat).ok()) return false;
+  const std::string_view wire(reinterpret_cast<const char*>(flat.begin()), flat.size());
+  BitInput input(flat.begin(), static_cast<int>(flat.size()));
+  script.ops.reserve(flat.size() / 12);  // About what an op takes.
+  while (input.BytesUntilLimit() > 0) {
+    const uint32_t tag = input.ReadTag();
+    int size = 0;
+    if (BitWire::GetTagFieldNumber(tag) != v1::EditBitsRequest::kOpsFieldNumber ||
+        !ReadBitFieldSize(tag, input, size)) {
+      return false;
+    }
+    const BitInput::Limit outer = input.PushLimit(size);
+    if (!ReadPlainBitOp(input, wire, script)) return false;
+    input.PopLimit(outer);
+  }
+  return true;
+}
 
 int64_t CountBitOps(grpc::ByteBuffer& bytes) {
   grpc::ProtoBufferReader reader(&bytes);
-  google::protobuf::io::CodedInputStream input(&reader);
+  BitInput input(&reader);
   int64_t ops = 0;
   while (const uint32_t tag = input.ReadTag()) {
     if (BitWire::GetTagFieldNumber(tag) == v1::EditBitsRequest::kOpsFieldNumber) ++ops;
     if (!BitWire::SkipField(&input, tag)) break;
   }
   return ops;
-}
-
-// CheckAllKnown's walk would take longer than a small op does, so it only explains what this finds.
-template <typename Message>
-bool HasUnknownFields(const Message& message) {
-  static const google::protobuf::Reflection& reflection = *Message::GetReflection();
-  return !reflection.GetUnknownFields(message).empty();
 }
 
 template <typename Op>
@@ -56,9 +109,10 @@ bool AddBitOp(BitOp::Kind kind, const Op& op, int64_t argument, BitScript& scrip
     script.data += op.data();
   }
   script.ops.push_back({kind, op.start(), count, argument});
-  return !HasUnknownFields(op);
+  return true;
 }
 
+// False if it has no kind.
 bool AddBitOp(const v1::BitOp& op, BitScript& script) {
   using Kind = BitOp::Kind;
   switch (op.kind_case()) {
@@ -85,18 +139,17 @@ bool AddBitOp(const v1::BitOp& op, BitScript& script) {
 }
 
 absl::Status ToBitScript(v1::EditBitsRequest& request, BitScript& script) {
-  if (HasUnknownFields(request) || HasUnknownFields(request.open())) return CheckAllKnown(request);
+  absl::Status known = CheckAllKnown(request);
+  if (!known.ok() && !ContextOf(known).index) return known;  // One with an index is about an op.
   if (request.has_open()) {
     v1::EditBitsRequest::Open& open = *request.mutable_open();
     script.data = std::move(*open.mutable_data());
     const int64_t bytes = std::ssize(script.data);
     script.open = {open.has_size_bits() ? open.size_bits() : bytes * 8, bytes};
   }
-  script.ops.reserve(request.ops_size());
+  WS_RETURN_IF_ERROR(known);
   for (int index = 0; index < request.ops_size(); ++index) {
-    const v1::BitOp& op = request.ops(index);
-    if (AddBitOp(op, script) && !HasUnknownFields(op)) continue;
-    WS_RETURN_IF_ERROR(CheckAllKnown(request));
+    if (AddBitOp(request.ops(index), script)) continue;
     return InvalidArgument("an op has no kind; set one, such as move",
                            {.reason = "MISSING_FIELD", .field = "ops.kind", .index = index});
   }
@@ -116,7 +169,10 @@ absl::Status ReadBitMessage(grpc::ByteBuffer& bytes, const ServiceContext& servi
   if (!memory.ok()) return memory.status();
   message.memory = *std::move(memory);
   const int64_t max_work = service.bits.options.max_work_bytes;
-  if (size > kCountOpsAboveBytes) {
+  if (size <= kSmallBitRequestBytes) {
+    if (ReadPlainBitOps(bytes, message.script)) return absl::OkStatus();
+    message.script = {};
+  } else {
     const int64_t least_work = CountBitOps(bytes) * kMinBitOpBytes;
     if (least_work > max_work) return TooMuchBitWork(least_work, max_work);
   }

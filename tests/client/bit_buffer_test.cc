@@ -79,19 +79,46 @@ class BitBufferTest : public testing::Test {
   std::optional<Client> client_;
 };
 
+TEST(BitOpsTest, AgreeWithTheGeneratedMessages) {
+  const std::string long_data(300, 'x');
+  v1::EditBitsRequest request;
+  ASSERT_TRUE(request.ParseFromString(
+      BitOps().Move(1, int64_t{1} << 40, -3).Insert(0, 9, long_data).FindOne(4, 5).wire()));
+  EXPECT_EQ(request.ops(0).move().count(), int64_t{1} << 40);
+  EXPECT_EQ(request.ops(0).move().delta(), -3);
+  EXPECT_EQ(request.ops(1).insert().data(), long_data);
+  EXPECT_EQ(request.ops(2).find_one().skip(), 5);
+
+  v1::EditBitsResponse response;
+  response.mutable_execution()->set_batch_requests(7);
+  response.add_results()->set_data(long_data);
+  response.add_results();
+  response.add_results()->set_value(-1);
+  const std::string wire = response.SerializeAsString() + "\x48\x01";  // From a newer server.
+  const BitResults results = BitResults::Parse(wire).value();
+  ASSERT_EQ(results.size(), 3);
+  EXPECT_EQ(results.data(0), long_data);
+  EXPECT_EQ(results.value(2), -1);
+  EXPECT_EQ(results.execution().batch_requests(), 7);
+  for (size_t size = 0; size < wire.size(); ++size) {
+    const std::string cut = wire.substr(0, size);
+    EXPECT_EQ(BitResults::Parse(cut).has_value(), response.ParseFromString(cut)) << size;
+  }
+}
+
 TEST_F(BitBufferTest, AppliesEveryOp) {
   BitBuffer bits = BitBuffer::Open(*client_, std::string("\x00\xff", 2)).value();
   EXPECT_EQ(bits.size_bits(), 16);
   BitOps ops;
   ops.Move(8, 3, -3).Read(0, 16).Insert(0, 12, "\xab\xcd").Erase(12, 4).Fill(20, 4, false);
   ops.Write(0, 1, std::string(1, '\0')).Read(0, 24).CountOnes(0, 24).FindOne(0, 1).FindOne(20);
-  const v1::EditBitsResponse reply = bits.Apply(ops).value();
-  ASSERT_EQ(reply.results_size(), ops.size());
-  EXPECT_EQ(reply.results(1).data(), "\x07\xff");
-  EXPECT_EQ(reply.results(6).data(), "\x2b\xc7\xf0");
-  EXPECT_EQ(reply.results(7).value(), 13);
-  EXPECT_EQ(reply.results(8).value(), 4);
-  EXPECT_EQ(reply.results(9).value(), -1);
+  const BitResults reply = bits.Apply(ops).value();
+  ASSERT_EQ(reply.size(), ops.size());
+  EXPECT_EQ(reply.data(1), "\x07\xff");
+  EXPECT_EQ(reply.data(6), "\x2b\xc7\xf0");
+  EXPECT_EQ(reply.value(7), 13);
+  EXPECT_EQ(reply.value(8), 4);
+  EXPECT_EQ(reply.value(9), -1);
   EXPECT_EQ(reply.execution().backend(), v1::BACKEND_CPU);
   EXPECT_EQ(bits.size_bits(), 24);
 }
@@ -102,8 +129,8 @@ TEST_F(BitBufferTest, ABadMessageLeavesItOpenAndUnchanged) {
   EXPECT_TRUE(absl::IsOutOfRange(bad));
   EXPECT_EQ(client::GetErrorDetail(bad)->index(), 1);
   EXPECT_TRUE(absl::IsFailedPrecondition(bits.Receive().status()));
-  const v1::EditBitsResponse reply = bits.Apply(BitOps().Read(0, 16)).value();
-  EXPECT_EQ(reply.results(0).data(), "ab");
+  const BitResults reply = bits.Apply(BitOps().Read(0, 16)).value();
+  EXPECT_EQ(reply.data(0), "ab");
   EXPECT_EQ(reply.execution().backend(), v1::BACKEND_CUDA);
   EXPECT_EQ(ReasonOf(BitBuffer::Open(*client_, "", -1).status()), "NEGATIVE_SIZE");
 }
@@ -118,7 +145,7 @@ TEST_F(BitBufferTest, SendingFarAheadDoesNotBlock) {
   }
   EXPECT_TRUE(absl::IsFailedPrecondition(bits.Apply({}).status()));
   for (int index = 0; index < 40; ++index) {
-    ASSERT_TRUE(bits.Receive().value().results(1).data() == filled(index)) << index;
+    ASSERT_TRUE(bits.Receive().value().data(1) == filled(index)) << index;
   }
 }
 
@@ -154,7 +181,7 @@ TEST_F(BitBufferTest, AFailedGpuAbortsItsBuffersAndNoOthers) {
   EXPECT_EQ(ReasonOf(lost), "BUFFER_LOST");
   AwaitNoBlocks();
   EXPECT_TRUE(absl::IsAborted(idle.Apply({}).status()));
-  EXPECT_EQ(on_cpu.Apply(BitOps().Read(0, 16)).value().results(0).data(), "cd");
+  EXPECT_EQ(on_cpu.Apply(BitOps().Read(0, 16)).value().data(0), "cd");
   EXPECT_EQ(OpenLarge().Apply({}).value().execution().backend(), v1::BACKEND_CPU);
 }
 

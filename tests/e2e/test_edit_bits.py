@@ -32,6 +32,11 @@ def encode(**fields: Any) -> bytes:
     return pb.EditBitsRequest(**fields).SerializeToString()
 
 
+def as_op_field(body: bytes) -> bytes:
+    """`blobs` has the field number and the wire type of `ops`."""
+    return pb.Rows(blobs=[body]).SerializeToString()
+
+
 def read(start: int, count: int) -> Op:
     return {"read": {"start": start, "count": count}}
 
@@ -111,7 +116,11 @@ def test_random_ops_on_many_streams_match_a_list_of_bools(start_server):
         for _ in range(25):
             edits = [edit_at_random(dice, bits) for _ in range(dice.randint(0, 60))]
             edits.append((read(0, len(bits)), (pack(bits), 0)))
-            messages.append({"ops": [op for op, _ in edits]})
+            # An empty op of another kind, which the real one then replaces, is unusual but valid.
+            bodies = [
+                b"\x2a\x00" * (seed % 2) + pb.BitOp(**op).SerializeToString() for op, _ in edits
+            ]
+            messages.append(b"".join(map(as_op_field, bodies)))
             expected.append(([result for _, result in edits], len(bits)))
         replies = list(open_bits(client, messages))
         assert [([(r.data, r.value) for r in one.results], one.size_bits) for one in replies] == (
