@@ -15,7 +15,7 @@ target_link_libraries(hash-peer PRIVATE warpstring_options Threads::Threads)
 # add_hash_loops(NAME FLAG...) gives the peer bench::NAME, compiled with these flags.
 function(add_hash_loops name)
   add_library(hash_loops_${name} OBJECT hash_loops.cc)
-  target_link_libraries(hash_loops_${name} PRIVATE warpstring_options)
+  target_link_libraries(hash_loops_${name} PRIVATE warpstring_options OpenSSL::Crypto)
   target_include_directories(hash_loops_${name} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
   target_compile_definitions(hash_loops_${name} PRIVATE WARPSTRING_LOOPS=${name})
   target_compile_options(hash_loops_${name} PRIVATE ${ARGN})

@@ -11,6 +11,8 @@ from settings import KIB, MIB
 
 UPPER = ["transform", "--step", "upper=ascii"]
 XXH3 = ["hash", "--algorithm", "xxh3-64"]
+MIN_HASH = ["minhash", "--band-size", "13"]
+WINDOWS = ["windows", "--window-bytes", "21", "--minimizer-span", "11"]
 REQUEST_SIZES = {
     "64 B": 64,
     "4 KiB": 4 * KIB,
@@ -86,8 +88,10 @@ def grpc(rig: Rig) -> Iterator[Case]:
 
 
 def auto(rig: Rig) -> Iterator[Case]:
+    operations = {"upper": UPPER, "xxh3": XXH3, "minhash": MIN_HASH, "minimizers": WINDOWS}
+
     def measure(work: str, size: int, layout: Layout) -> list[Figure]:
-        operation = {"upper": UPPER, "xxh3": XXH3}.get(work) or rig.search()
+        operation = operations.get(work) or rig.search()
         text = rig.inputs.head(max(size, 64 * KIB if size < 256 * KIB else MIB))
         load = Load(operation, text, size, layout, "grpc" if size < 256 * KIB else "shm")
         times: dict[str, list[float]] = {"cpu": [], "cuda": [], "auto": []}
@@ -113,3 +117,12 @@ def auto(rig: Rig) -> Iterator[Case]:
                 matters = layout == "lines" or size >= 4 * MIB
                 if matters and size <= rig.settings.largest_request_bytes:
                     yield Case(f"{work}, {label} of {name}", partial(measure, work, size, layout))
+    # Bands take five times the bytes of lines, so the large requests have longer rows.
+    for work, labels in {"minhash": REQUEST_SIZES, "minimizers": ("4 KiB", "4 MiB")}.items():
+        for label in labels:
+            size = REQUEST_SIZES[label]
+            name = "lines" if size < 4 * MIB else "1 KiB rows"
+            if size <= rig.settings.largest_request_bytes:
+                yield Case(
+                    f"{work}, {label} of {name}", partial(measure, work, size, LAYOUTS[name])
+                )

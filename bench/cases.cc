@@ -4,9 +4,11 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "bench/hash_loops.h"
 #include "bench/workload.h"
 #include "kernels/bits/bits.h"
 #include "kernels/hash/hash.h"
+#include "kernels/hash/min_hash.h"
 #include "kernels/replace/replace.h"
 #include "kernels/text/text_steps.h"
 #include "kernels/text/unicode_steps.h"
@@ -76,11 +78,36 @@ std::shared_ptr<const RegexSet> CompileRules(const std::vector<std::string>& reg
   return Take(CompileRegexes(std::vector<std::string_view>(regexes.begin(), regexes.end()), {}));
 }
 
+std::optional<HashAlgorithm> HashNamed(const std::string& name) {
+  const std::map<std::string, HashAlgorithm> names = {
+      {"xxh3", HashAlgorithm::kXxh3},
+      {"xxh64", HashAlgorithm::kXxh64},
+      {"murmur3", HashAlgorithm::kMurmur3},
+      {"murmur3_128", HashAlgorithm::kMurmur3x128},
+      {"spark_murmur3", HashAlgorithm::kSparkMurmur3},
+      {"crc32c", HashAlgorithm::kCrc32c},
+      {"md5", HashAlgorithm::kMd5},
+      {"sha256", HashAlgorithm::kSha256},
+      {"hmac_sha256", HashAlgorithm::kHmacSha256}};
+  return names.contains(name) ? std::optional(names.at(name)) : std::nullopt;
+}
+
 Work Materials::WorkOf(const Json& request) {
   const std::string name = request.at("work");
-  if (name == "xxh3") return {.stage = Take(MakeRowHash(HashAlgorithm::kXxh3, 0))};
-  if (name == "xxh64") return {.stage = Take(MakeRowHash(HashAlgorithm::kXxh64, 0))};
-  if (name == "murmur3") return {.stage = Take(MakeRowHash(HashAlgorithm::kMurmur3, 0))};
+  if (const std::optional<HashAlgorithm> algorithm = HashNamed(name)) {
+    const bool keyed = algorithm == HashAlgorithm::kHmacSha256;
+    return {.stage = Take(MakeRowHash(*algorithm, 0, keyed ? kHmacKey : ""))};
+  }
+  if (name == "minimizers") {
+    return {.stage = Take(MakeDnaWindows(request.value("window", 21), kDefaultDnaSeed,
+                                         {.minimizer_span = request.value("span", 11)}))};
+  }
+  if (name == "scaled")
+    return {.stage = Take(MakeDnaWindows(31, kDefaultDnaSeed, {.scaled = 1000}))};
+  if (name == "minhash") {
+    return {.stage = Take(MakeMinHash({.words = request.value("of_words", false),
+                                       .band_size = request.value("band_size", kBandSize)}))};
+  }
   if (name == "windows") {
     return {.stage = Take(MakePolynomialWindows(kWindowBytes, kDefaultPolynomialBase,
                                                 kDefaultPolynomialModulus))};

@@ -6,18 +6,21 @@
 //   {"work": "search", "words": "words.txt", "text": "text.txt", "layout": "lines"}
 //
 // The works "regex matches", "regex pairs" and "regex replace" take "regexes" in place of "words".
+// "minimizers" may have a "window" and a "span", and "minhash" a "band_size" and "of_words".
 // A layout is "lines", the size of each row, "one row" or "half in one row".
 
 #include <functional>
 #include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "kernels/core/input.h"
+#include "kernels/hash/hash.h"
 #include "kernels/pipeline/pipeline.h"
 #include "kernels/regex/regex.h"
 #include "kernels/search/search.h"
@@ -42,6 +45,10 @@ struct Work {
 
   std::shared_ptr<const Operation> MakeOperation() const;
 };
+
+inline constexpr int32_t kBandSize = 13;
+
+std::optional<HashAlgorithm> HashNamed(const std::string& name);
 
 // Leftmost-longest.
 std::shared_ptr<const LiteralSet> CompileWords(const std::vector<std::string>& words);

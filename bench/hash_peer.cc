@@ -1,9 +1,10 @@
-// xxHash and a plain Murmur3 loop on all cores, as the peers for row hashes. Prints one JSON object
+// xxHash, OpenSSL and plain loops on all cores, as the peers for hashes. Prints one JSON object
 // for the text as lines, and one for it as rows of a fixed size, each at the best vector width.
 
 #include <iostream>
 #include <map>
 #include <numeric>
+#include <random>
 
 #include "bench/hash_loops.h"
 #include "bench/workload.h"
@@ -23,14 +24,28 @@ std::map<std::string, HashLoops> SupportedLoops() {
   return loops;
 }
 
-HashLoop HashLoops::* Algorithm(const std::string& name) {
-  if (name == "xxh3") return &HashLoops::xxh3;
-  if (name == "xxh64") return &HashLoops::xxh64;
-  if (name == "murmur3") return &HashLoops::murmur3;
-  throw std::runtime_error("unknown algorithm " + name);
+struct Algorithm {
+  HashLoop HashLoops::* loop;
+  bool summed = false;    // See HashLoops. These are slow enough for one pass.
+  bool sampled = summed;  // Some width is so slow that a part of the text picks the best.
+};
+
+Algorithm AlgorithmNamed(const std::string& name) {
+  const std::map<std::string, Algorithm> algorithms = {
+      {"xxh3", {&HashLoops::xxh3}},
+      {"xxh64", {&HashLoops::xxh64}},
+      {"murmur3", {&HashLoops::murmur3}},
+      {"crc32c", {&HashLoops::crc32c, false, true}},
+      {"md5", {&HashLoops::md5, true}},
+      {"sha256", {&HashLoops::sha256, true}},
+      {"hmac_sha256", {&HashLoops::hmac, true}},
+      {"minimizers", {&HashLoops::minimizers, true}},
+      {"minhash", {&HashLoops::min_hash, true}}};
+  if (!algorithms.contains(name)) throw std::runtime_error("unknown algorithm " + name);
+  return algorithms.at(name);
 }
 
-void Measure(std::string_view text, HashLoop HashLoops::* algorithm, size_t row_bytes) {
+void Measure(std::string_view text, const Algorithm& algorithm, size_t row_bytes) {
   const std::vector<std::string_view> blocks = CutAtRows(text, row_bytes, kPeerBlockBytes);
   const unsigned threads = std::thread::hardware_concurrency();
   // Each thread writes over the same values, which so stay in its cache.
@@ -41,25 +56,35 @@ void Measure(std::string_view text, HashLoop HashLoops::* algorithm, size_t row_
     return loop(block.data(), block.size(), row_bytes, values[thread].data());
   };
 
+  const auto time = [&](HashLoop loop, size_t items) {
+    return TimeInParallel(threads, items,
+                          [&](unsigned thread, size_t item) { hash(loop, thread, item); });
+  };
+  const auto rate_of = [&](HashLoop loop) {
+    const size_t passes = algorithm.summed ? 1 : kPasses;
+    return MedianRate(passes * text.size(), algorithm.summed ? 1 : 3,
+                      [&] { return time(loop, passes * blocks.size()); });
+  };
+
   double best_rate = 0;
   std::string best;
   const std::map<std::string, HashLoops> widths = SupportedLoops();
   for (const auto& [width, loops] : widths) {
-    const HashLoop loop = loops.*algorithm;
-    const double rate = MedianRate(kPasses * text.size(), 3, [&] {
-      return TimeInParallel(threads, kPasses * blocks.size(),
-                            [&](unsigned thread, size_t item) { hash(loop, thread, item); });
-    });
+    const HashLoop loop = loops.*algorithm.loop;
+    const double rate = algorithm.sampled ? 1 / time(loop, blocks.size() / 32 + 1) : rate_of(loop);
     if (rate > best_rate) best = width;
     best_rate = std::max(rate, best_rate);
   }
+  const HashLoop loop = widths.at(best).*algorithm.loop;
+  if (algorithm.sampled) best_rate = rate_of(loop);
 
   std::atomic<uint64_t> count = 0;
   std::atomic<uint64_t> sum = 0;
   TimeInParallel(threads, blocks.size(), [&](unsigned thread, size_t block) {
-    const size_t rows = hash(widths.at(best).*algorithm, thread, block);
-    count += rows;
-    sum += std::accumulate(values[thread].data(), values[thread].data() + rows, uint64_t{0});
+    const size_t hashes = hash(loop, thread, block);
+    count += hashes;
+    const uint64_t* first = values[thread].data();
+    sum += std::accumulate(first, first + (algorithm.summed ? 1 : hashes), uint64_t{0});
   });
   std::cout << R"({"row_bytes": )" << row_bytes << R"(, "rate": )" << best_rate
             << R"(, "threads": )" << threads << R"(, "vectors": ")" << best << R"(", "digest": ")"
@@ -67,19 +92,33 @@ void Measure(std::string_view text, HashLoop HashLoops::* algorithm, size_t row_
 }
 
 }  // namespace
+
+const MinHashDefaults kMinHashDefaults = [] {
+  MinHashDefaults defaults = {};
+  std::mt19937 engine(42);
+  // None of these draws is among the few that the contract would repeat.
+  for (int j = 0; j < MinHashDefaults::kValues; ++j) {
+    defaults.a[j] = 1 + (engine() & 0x7fffffff);
+    defaults.b[j] = engine() & 0x7fffffff;
+  }
+  return defaults;
+}();
+
 }  // namespace warpstring::bench
 
 int main(int argc, char** argv) {
   namespace bench = warpstring::bench;
   if (argc != 4) {
-    std::cout << "usage: hash-peer TEXT xxh3|xxh64|murmur3 ROW_BYTES\n";
+    std::cout
+        << "usage: hash-peer TEXT ALGORITHM ROW_BYTES\n"
+           "algorithms: xxh3 xxh64 murmur3 crc32c md5 sha256 hmac_sha256 minimizers minhash\n";
     return argc == 2 && std::string_view(argv[1]) == "--help" ? 0 : 2;
   }
   try {
     const std::string text = bench::ReadFile(argv[1]);
     if (text.empty()) throw std::runtime_error("the text is empty");
     for (const size_t row_bytes : {size_t{0}, std::stoul(argv[3])}) {
-      bench::Measure(text, bench::Algorithm(argv[2]), row_bytes);
+      bench::Measure(text, bench::AlgorithmNamed(argv[2]), row_bytes);
     }
   } catch (const std::exception& error) {
     std::cerr << "hash-peer: " << error.what() << '\n';

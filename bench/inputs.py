@@ -19,6 +19,8 @@ RULE_TEXTS = {
     "uap-browser": "corpus/user-agents.txt",
 }
 LANGUAGES = {"Russian": "corpus/text/ru-sampled.txt", "Chinese": "corpus/text/zh-sampled.txt"}
+GENOMES = ("corpus/dna/MT-human.fa", "corpus/dna/chloroplast.fa")
+READS = "corpus/dna/reads.fq"
 WORD_LISTS = ("words-100", "words-10k", "words-100k")
 
 
@@ -173,6 +175,27 @@ class Inputs:
     def head(self, size: int) -> Path:
         """The start of the text."""
         return self._file(f"text-{size}", lambda: end_in_line(self._head(size)))
+
+    def reads(self) -> Path:
+        """Real DNA reads drawn at random, one a line."""
+
+        def make() -> bytes:
+            reads = (self.data / READS).read_bytes().splitlines(True)[1::4]
+            return draw(reads, self.settings.text_bytes)
+
+        return self._file("reads", make)
+
+    def genomes(self, size: int) -> Path:
+        """Stretches of real genomes drawn at random, with nothing between them."""
+
+        def make() -> bytes:
+            lines = [
+                line for name in GENOMES for line in (self.data / name).read_bytes().splitlines()
+            ]
+            bases = b"".join(line for line in lines if not line.startswith(b">"))
+            return draw([bases[at : at + 1000] for at in range(0, len(bases), 1000)], size)
+
+        return self._file(f"genomes-{size}", make)
 
     def hex_digits(self) -> Path:
         return self._file("hex", lambda: self._head(self.settings.skew_bytes // 2).hex().encode())

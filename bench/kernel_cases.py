@@ -12,7 +12,6 @@ from settings import KIB
 
 BYTE_STEPS = ("add_bytes", "translate", "upper")
 BIT_STEPS = ("shift_bits", "rotate_bits", "move_bits")
-HASHES = ("xxh3", "xxh64", "murmur3")
 SKEWED: dict[str, Layout] = {
     "one row": "one row",
     "8-byte rows": 8,
@@ -39,7 +38,7 @@ def transforms(rig: Rig) -> Iterator[Case]:
         more = with_finding_lines(rig, record, layout)
         return [Figure(record["rate"], "GB/s", "device copy", copy, goal, more=more)]
 
-    for work in (*BYTE_STEPS, *BIT_STEPS, "encode", *HASHES):
+    for work in (*BYTE_STEPS, *BIT_STEPS, "encode"):
         for name, layout in LAYOUTS.items():
             yield Case(f"{work}, {name}", partial(measure, work, layout))
 

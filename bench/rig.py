@@ -184,12 +184,15 @@ class Rig:
     def _peer(
         self, program: str, text: Path, what: Path | str, layout: Layout, *mode: str
     ) -> Record:
-        def measure() -> Record:
-            command: Command = [self.programs / program, text, what, str(KIB), *mode]
-            lines, rows = run_for_json(command, 6 * self.settings.timeout)
-            return {"lines": lines, str(KIB): rows}
+        size = str(KIB if layout == "lines" else layout)
 
-        both = self.remembered("-".join([program, text.name, Path(what).name, *mode]), measure)
+        def measure() -> Record:
+            command: Command = [self.programs / program, text, what, size, *mode]
+            lines, rows = run_for_json(command, 6 * self.settings.timeout)
+            return {"lines": lines, size: rows}
+
+        name = "-".join([program, text.name, Path(what).name, size, *mode])
+        both = self.remembered(name, measure)
         record: Record = both[str(layout)]
         self.raw.append({"peer": program} | record)
         return record

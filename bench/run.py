@@ -22,7 +22,7 @@ import time
 from pathlib import Path
 
 import report
-from inputs import RULE_TEXTS, SOURCES, WORD_LISTS, Inputs
+from inputs import GENOMES, READS, RULE_TEXTS, SOURCES, WORD_LISTS, Inputs
 from programs import HangError
 from results import Case, Outcome, Results
 from rig import Rig, describe_machine
@@ -129,7 +129,9 @@ def select(words: list[str], rig: Rig) -> dict[str, list[Case]]:
 def check_present(options: argparse.Namespace) -> None:
     needed = [options.bin / program for program in (*PROGRAMS, "hyperscan-peer")]
     needed += [] if options.no_gpu else [options.bin / "kernel-bench"]
-    needed += [options.data / source for source in (*SOURCES, *RULE_TEXTS.values())]
+    needed += [
+        options.data / source for source in (*SOURCES, *GENOMES, READS, *RULE_TEXTS.values())
+    ]
     needed += [options.data / "patterns" / f"{name}.txt" for name in (*WORD_LISTS, *RULE_TEXTS)]
     if missing := [str(path) for path in needed if not path.exists()]:
         raise ValueError(f"missing: {', '.join(missing)}; see docs/performance.md")

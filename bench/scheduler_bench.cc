@@ -18,6 +18,7 @@
 #include "bench/cases.h"
 #include "bench/workload.h"
 #include "kernels/hash/hash.h"
+#include "kernels/hash/min_hash.h"
 #include "server/backend/cpu_backend.h"
 #include "server/backend/cuda_backend.h"
 #include "server/scheduler/scheduler.h"
@@ -50,8 +51,26 @@ std::string ItemsOf(const Json& request) {
   return work == "search" || work == "regex matches" ? "matches" : "hashes";
 }
 
-// Adds up a search as MatchDigest does, and hashes as their peer does.
-void Summarize(const Answer& answer, bool is_search, Reply& reply) {
+// As their peer does.
+void SummarizeHashes(const Answer& answer, const std::string& work, Reply& reply) {
+  const bool windows = work == "minimizers";
+  const auto values = ColumnOf<uint64_t>(answer, windows ? int{kWindowValues} : int{kHashValues});
+  reply.count = values.size();
+  if (windows) {
+    const auto positions = ColumnOf<uint32_t>(answer, kWindowPositions);
+    for (size_t i = 0; i < values.size(); ++i) reply.sum += values[i] * (positions[i] + 1);
+  } else if (work == "minhash") {
+    constexpr size_t kBands = kDefaultMinHashCount / kBandSize;
+    for (size_t i = 0; i < values.size(); ++i) reply.sum += values[i] * (i % kBands + 1);
+  } else {
+    reply.sum = std::accumulate(values.begin(), values.end(), uint64_t{0});
+    if (const auto algorithm = HashNamed(work))
+      reply.count /= std::max(DigestBytes(*algorithm) / 8, 1);
+  }
+}
+
+// Adds up a search as MatchDigest does.
+void Summarize(const Answer& answer, const std::string& work, bool is_search, Reply& reply) {
   reply.status = answer.status;
   reply.execution = answer.execution;
   if (!answer.status.ok()) return;
@@ -64,9 +83,7 @@ void Summarize(const Answer& answer, bool is_search, Reply& reply) {
       reply.sum += MatchDigest::Term(patterns[i], places[i]);
     }
   } else {
-    const auto values = ColumnOf<uint64_t>(answer, kHashValues);
-    reply.count = values.size();
-    reply.sum = std::accumulate(values.begin(), values.end(), uint64_t{0});
+    SummarizeHashes(answer, work, reply);
   }
 }
 
@@ -87,7 +104,8 @@ std::unique_ptr<Scheduler> MakeScheduler(const Json& request, SchedulerObserver&
 class Load {
  public:
   Load(const Json& request, Materials& materials)
-      : is_search_(ItemsOf(request) != "hashes"),
+      : work_(request.at("work")),
+        is_search_(ItemsOf(request) != "hashes"),
         threads_(std::max(request.value("threads", 1), 1)),
         in_flight_(std::max(request.value("in_flight", 1), 1)),
         copies_(std::max(request.value("copies", 1), 1)),
@@ -141,13 +159,14 @@ class Load {
       ++unanswered;
       scheduler_->Submit(std::move(job), [&](const Answer& answer) {
         reply.answered = Time::now();
-        Summarize(answer, is_search_, reply);
+        Summarize(answer, work_, is_search_, reply);
         --unanswered;
       });
     }
     wait_until_below(1);
   }
 
+  std::string work_;
   bool is_search_;
   int threads_;
   int in_flight_;

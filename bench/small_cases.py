@@ -48,6 +48,17 @@ def heavy_loads(rig: Rig) -> dict[str, Callable[[], Load]]:
         "counting 64 matches a byte in 16 MiB rows": lambda: overlapping(
             64, "pattern-counts", size // 4, size // 4, 8
         ),
+        "MinHash of 64 MiB rows": lambda: Load(
+            ["minhash"], inputs.head(size), size, size, "shm", 8
+        ),
+        "MinHash with 16,384 values of 1 MiB rows": lambda: Load(
+            ["minhash", "--hash-count", "16384"],
+            inputs.head(size // 64),
+            size // 64,
+            size // 64,
+            "shm",
+            8,
+        ),
         "words-10k in 64 MiB rows": lambda: Load(
             rig.search(), inputs.head(size), size, size, "shm", 8
         ),

@@ -8,6 +8,7 @@ import bulk_cases
 import command_cases
 import dedup_cases
 import distance_cases
+import hash_cases
 import kernel_cases
 import regex_cases
 import scheduler_cases
@@ -31,7 +32,7 @@ class Target:
 
 TARGETS = {
     "T1": Target(
-        "Transform and hash kernels",
+        "Transform kernels",
         "Input bytes a second, with the rows on the device. Lines are timed once they have been "
         "found; the last column adds that step. `encode` writes two bytes for each that it reads.",
         [kernel_cases.transforms, text_cases.kernels],
@@ -72,6 +73,19 @@ TARGETS = {
         "Which rules of uap-browser.txt occur in each user agent, likewise.",
         [regex_cases.user_agents],
     ),
+    "T8": Target(
+        "Hashes",
+        "Kernels, and SHA-256 through shared memory with `--backend auto`. Minimizers are those of "
+        "`dna` with windows of 21 and a span of 11, and `scaled` keeps one 31-mer in 1,000.",
+        [hash_cases.kernels, hash_cases.local_sha256],
+        needs_gpu=True,
+    ),
+    "T9": Target(
+        "MinHash",
+        "260 values of 24 characters, in bands of 13 unless the row says signatures. Local rows go "
+        "through shared memory with `--backend auto`.",
+        [hash_cases.min_hash],
+    ),
     "T10": Target(
         "The nearest of a million rows",
         "One `Nearest` call through gRPC with `--backend auto`, on rows of 24 to 32 bytes made of "
@@ -105,8 +119,9 @@ TARGETS = {
     ),
     "T15": Target(
         "Skewed rows and hostile text",
-        "Kernels on 64 MiB, counting input and output bytes. Windows have 5 bytes.",
-        [kernel_cases.skew, text_cases.skew, unicode_cases.skew],
+        "Kernels on 64 MiB, counting input and output bytes. Windows have 5 bytes, and "
+        "MinHash gives bands of 13.",
+        [kernel_cases.skew, text_cases.skew, unicode_cases.skew, hash_cases.skew],
         needs_gpu=True,
     ),
     "T16": Target(
@@ -118,7 +133,7 @@ TARGETS = {
     "T17": Target(
         "The CPU back end",
         "In process, on all cores, into an output area.",
-        [scheduler_cases.cpu_backend, regex_cases.cpu_backend],
+        [scheduler_cases.cpu_backend, hash_cases.cpu_backend, regex_cases.cpu_backend],
     ),
     "T18": Target(
         "Large inputs and dictionaries",
