@@ -1,5 +1,5 @@
 #include "kernels/device/launch.cuh"
-#include "kernels/hash/device_bytes.cuh"
+#include "kernels/hash/overlapping_bytes.cuh"
 #include "kernels/hash/position_bits.h"
 #include "kernels/hash/window_hash.h"
 #include "kernels/hash/window_select.h"
@@ -37,11 +37,31 @@ struct Strands {
   }
 };
 
+// A kWindow other than 0 repeats the hash's window as a constant, which removes its loops.
+template <int32_t kWindow>
+void HashKmersAsync(const DnaHash& any_hash, const Strands& strands, const DeviceWindows& windows,
+                    Workspace& workspace) {
+  // A launch hashes this many bytes of k-mers, in a millisecond or two.
+  constexpr int32_t kBytesPerLaunch = TileSize(1 << 30, 1 << 16);
+  const int32_t per_launch = kBytesPerLaunch / Max(any_hash.window, Vector::kBytes);
+  for (int32_t first = 0; first < strands.bytes; first += per_launch) {
+    ForEachAsync(
+        Min(per_launch, strands.bytes - first),
+        [=] WS_KERNEL(int32_t index) {
+          const DnaHash hash = {kWindow != 0 ? kWindow : any_hash.window, any_hash.seed};
+          const int32_t at = first + index;
+          if (!position_bits::Has(windows.present, at)) return;
+          windows.values[at] = hash.Of(
+              OverlappingBytes(strands.forward, at, hash.window),
+              OverlappingBytes(strands.reverse, strands.bytes - at - hash.window, hash.window));
+        },
+        workspace);
+  }
+}
+
 }  // namespace
 
 void DnaWindowsStage::RunCuda(DeviceBatch& batch) const {
-  // A launch hashes this many bytes of k-mers, in a millisecond or two.
-  constexpr int32_t kBytesPerLaunch = TileSize(1 << 30, 1 << 16);
   limit_.Enforce(batch);
   Workspace& workspace = batch.workspace();
   const DeviceRows rows = batch.rows();
@@ -56,19 +76,12 @@ void DnaWindowsStage::RunCuda(DeviceBatch& batch) const {
 
   const DeviceWindows windows =
       FindWindowsAsync(batch, hash.window, limit_.max_bytes(), strands.not_bases);
-  const int32_t per_launch = kBytesPerLaunch / Max(hash.window, Vector::kBytes);
-  for (int32_t first = 0; first < rows.bytes; first += per_launch) {
-    ForEachAsync(
-        Min(per_launch, rows.bytes - first),
-        [=] WS_KERNEL(int32_t index) {
-          const int32_t at = first + index;
-          if (!position_bits::Has(windows.present, at)) return;
-          windows.values[at] =
-              hash.Of(DeviceBytes{strands.forward, at, hash.window},
-                      DeviceBytes{strands.reverse, padded - at - hash.window, hash.window});
-        },
-        workspace);
-  }
+  // The three sizes that sourmash's databases use.
+  const auto hash_kmers = hash.window == 21   ? &HashKmersAsync<21>
+                          : hash.window == 31 ? &HashKmersAsync<31>
+                          : hash.window == 51 ? &HashKmersAsync<51>
+                                              : &HashKmersAsync<0>;
+  hash_kmers(hash, strands, windows, workspace);
   ReportWindows(batch, windows, filter_);
 }
 

@@ -14,7 +14,10 @@
 namespace warpstring {
 namespace {
 
-constexpr int32_t kShinglesPerTask = TileSize(256, 19);
+// Long tasks cost less for each hash, but a small batch needs short ones to spread over the GPU.
+constexpr int32_t kShortTaskShingles = TileSize(128, 5);
+constexpr int32_t kLongTaskShingles = TileSize(512, 19);
+constexpr int32_t kBytesForLongTasks = TileSize(1 << 20, 1 << 12);
 // It divides the default count, and wastes little of 64, 128 or 256.
 constexpr int kValuesPerThread = 13;
 static_assert(kValuesPerThread <= MinHashParameters::kPadding);
@@ -22,7 +25,7 @@ static_assert(kValuesPerThread <= MinHashParameters::kPadding);
 // Bounds the signatures that wait to become bands, which can be far larger than the result.
 constexpr int32_t kValuesPerSlab = TileSize(1 << 24, 1 << 12);
 // These two keep a launch to a millisecond or two.
-constexpr int32_t kSigningThreadsPerLaunch = TileSize(1 << 23, 1 << 11);
+constexpr int32_t kSigningThreadsPerLaunch = TileSize(1 << 22, 1 << 11);
 constexpr int32_t kShingleUnitsPerLaunch = TileSize(1 << 30, 1 << 14);
 
 WS_DEVICE uint32_t LeastOfThree(uint32_t first, uint32_t second, uint32_t third) {
@@ -33,10 +36,18 @@ WS_DEVICE uint32_t LeastOfThree(uint32_t first, uint32_t second, uint32_t third)
 #endif
 }
 
+// While others lower it. A stale value is only ever too high.
+WS_DEVICE uint32_t PeekAtValue(const uint32_t* target) {
+#ifdef __CUDA_ARCH__
+  return __ldca(target);
+#else
+  return *target;
+#endif
+}
+
 WS_DEVICE void LowerSharedValue(uint32_t* target, uint32_t value) {
 #ifdef __CUDA_ARCH__
-  // Looking first keeps a long row's tasks from queueing. A stale value is only ever too high.
-  if (value < __ldca(target)) atomicMin(target, value);
+  atomicMin(target, value);
 #else
   *target = Min(*target, value);
 #endif
@@ -113,7 +124,7 @@ void HashShinglesAsync(const SigningPlan& plan, const Slab& slab, const Handover
         Min(per_launch, end - first),
         [=] WS_KERNEL(int32_t index) {
           const int32_t unit = first + index;
-          const DeviceBytes bytes = units.Bytes(unit, unit + shingling.size);
+          const OverlappingBytes bytes = units.Bytes(unit, unit + shingling.size);
           if (bytes.size <= kMaxDeviceHashRowBytes) {
             hashes[unit] = shingling.HashOf(bytes);
             return;
@@ -128,7 +139,7 @@ void HashShinglesAsync(const SigningPlan& plan, const Slab& slab, const Handover
       [=] WS_KERNEL(int32_t index) {
         const int32_t row = slab.begin.row + index;
         if (units.CountIn(row) == 0 || units.CountIn(row) >= shingling.size) return;
-        const DeviceBytes bytes = units.Bytes(units.firsts[row], units.firsts[row + 1]);
+        const OverlappingBytes bytes = units.Bytes(units.firsts[row], units.firsts[row + 1]);
         if (bytes.size > kMaxDeviceHashRowBytes) return handover.Ask(row);
         hashes[units.firsts[row]] = shingling.HashOf(bytes);
       },
@@ -143,7 +154,10 @@ WS_DEVICE void SignTask(const SigningPlan& plan, const Slab& slab, int32_t task,
       LastNotAbove(plan.first_tasks, Max(slab.begin.row, slab.end.row - (slab.end.task - task)),
                    Min(slab.end.row - 1, slab.begin.row + (task - slab.begin.task)), task);
   const int32_t shingles = plan.shingling.CountIn(plan.units.CountIn(row));
-  const int32_t before = (task - plan.first_tasks[row]) * kShinglesPerTask;
+  // Equal shares keep the tasks of a warp in step. The last may get none.
+  const int32_t tasks = plan.first_tasks[row + 1] - plan.first_tasks[row];
+  const int32_t share = tasks == 1 ? shingles : DivideUp(shingles, tasks * kAtOnce) * kAtOnce;
+  const int32_t before = Min((task - plan.first_tasks[row]) * share, shingles);
   const uint32_t* hashes = plan.hashes + plan.units.firsts[row] + before;
   uint32_t a[kValuesPerThread];
   uint32_t b[kValuesPerThread];
@@ -160,7 +174,7 @@ WS_DEVICE void SignTask(const SigningPlan& plan, const Slab& slab, int32_t task,
       least[i] = LeastOfThree(least[i], a[i] * first + b[i], a[i] * second + b[i]);
     }
   };
-  int32_t left = Min(shingles - before, kShinglesPerTask);
+  int32_t left = Min(shingles - before, share);
   for (; left >= kAtOnce; left -= kAtOnce, hashes += kAtOnce) {
     WS_UNROLL
     for (int i = 0; i < kAtOnce; i += 2) lower(hashes[i], hashes[i + 1]);
@@ -168,15 +182,17 @@ WS_DEVICE void SignTask(const SigningPlan& plan, const Slab& slab, int32_t task,
   for (; left > 0; left -= 2, hashes += 2) lower(hashes[0], hashes[left > 1 ? 1 : 0]);
 
   uint32_t* signature = signatures + (row - slab.begin.row) * plan.count;
+  const auto index_of = [&](int i) { return thread + i * plan.threads_per_task; };
+  // Looking first keeps a long row's tasks from queueing, and all looks are under way at once.
+  uint32_t known[kValuesPerThread];
   WS_UNROLL
   for (int i = 0; i < kValuesPerThread; ++i) {
-    const int32_t value = thread + i * plan.threads_per_task;
-    if (value >= plan.count) continue;
-    if (shingles > kShinglesPerTask) {
-      LowerSharedValue(signature + value, least[i]);
-    } else {
-      signature[value] = least[i];
-    }
+    known[i] = tasks > 1 && index_of(i) < plan.count ? PeekAtValue(signature + index_of(i)) : 0;
+  }
+  WS_UNROLL
+  for (int i = 0; i < kValuesPerThread; ++i) {
+    if (least[i] < known[i]) LowerSharedValue(signature + index_of(i), least[i]);
+    if (tasks == 1 && index_of(i) < plan.count) signature[index_of(i)] = least[i];
   }
 }
 
@@ -203,6 +219,8 @@ void SignSlabAsync(const SigningPlan& plan, const Slab& slab, uint32_t* signatur
   }
 }
 
+// The usual, short bands get a kernel without the registers and stack that long ones need.
+template <bool kLong>
 void HashBandsAsync(const MinHashParameters& parameters, const uint32_t* signatures, int32_t rows,
                     uint64_t* hashes, Workspace& workspace) {
   const int32_t bands = parameters.bands();
@@ -213,7 +231,9 @@ void HashBandsAsync(const MinHashParameters& parameters, const uint32_t* signatu
       [=] WS_KERNEL(int32_t index) {
         const DeviceBytes bytes = {reinterpret_cast<const uint8_t*>(signatures), index * size,
                                    size};
-        hashes[index] = xxhash::Xxh3WithOwnSeed(bytes, secret, index % bands);
+        const int32_t band = index % bands;
+        hashes[index] = kLong ? xxhash::Xxh3Long(bytes, xxhash::SeededSecret(secret, band))
+                              : xxhash::Xxh3Short(bytes, secret, band);
       },
       workspace);
 }
@@ -242,11 +262,14 @@ void MinHashStage::RunCuda(DeviceBatch& batch) const {
                             .b = workspace.Upload(parameters_.b),
                             .count = count,
                             .threads_per_task = DivideUp(count, kValuesPerThread)};
+  const int32_t per_task = getenv("WS_T")                    ? atoi(getenv("WS_T"))
+                           : rows.bytes < kBytesForLongTasks ? kShortTaskShingles
+                                                             : kLongTaskShingles;
   ForEachAsync(
       rows.count,
       [=] WS_KERNEL(int32_t row) {
         const int32_t shingles = plan.shingling.CountIn(plan.units.CountIn(row));
-        plan.first_tasks[row] = Max(DivideUp(shingles, kShinglesPerTask), 1);
+        plan.first_tasks[row] = Max(DivideUp(shingles, per_task), 1);
       },
       workspace);
   PrefixSumAsync(plan.first_tasks, rows.count, workspace);
@@ -259,13 +282,15 @@ void MinHashStage::RunCuda(DeviceBatch& batch) const {
   uint32_t* unbanded = banded ? workspace.Allocate<uint32_t>(most_rows * count) : nullptr;
   auto* const result = workspace.Allocate<char>(starts.back());
   if (!workspace.ok()) return;
+  const bool long_bands = parameters_.band_size * int{sizeof(uint32_t)} > xxhash::kMaxShortBytes;
+  const auto hash_bands = long_bands ? &HashBandsAsync<true> : &HashBandsAsync<false>;
   char* next = result;
   for (const Slab& slab : slabs) {
     HashShinglesAsync(plan, slab, handover, workspace);
     SignSlabAsync(plan, slab, banded ? unbanded : reinterpret_cast<uint32_t*>(next), workspace);
-    if (banded)
-      HashBandsAsync(parameters_, unbanded, slab.rows(), reinterpret_cast<uint64_t*>(next),
-                     workspace);
+    if (banded) {
+      hash_bands(parameters_, unbanded, slab.rows(), reinterpret_cast<uint64_t*>(next), workspace);
+    }
     next += slab.rows() * row_bytes;
   }
   batch.BeginDownload();

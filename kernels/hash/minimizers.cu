@@ -1,5 +1,5 @@
-// A thread takes one run of windows and flags its least. A short run is read whole. For a long one,
-// indexes give both the end of its stretch and its least window in a fixed number of steps.
+// Flags the least window of each run. Short runs are read whole. For a long one, indexes give both
+// the end of its stretch and its least window in a fixed number of steps.
 
 #include "kernels/device/launch.cuh"
 #include "kernels/device/primitives.h"
@@ -11,33 +11,63 @@ namespace {
 
 namespace bits = position_bits;
 
-// The leftmost least of values[first] to values[last].
-WS_DEVICE int32_t ScanForLeast(const uint64_t* values, int32_t first, int32_t last) {
-  int32_t least = first;
-  uint64_t least_value = values[first];
-  for (int32_t at = first + 1; at <= last; ++at) {
-    const uint64_t value = values[at];
-    if (value < least_value) {
-      least = at;
-      least_value = value;
-    }
+struct RunCandidate {
+  uint64_t value;
+  int32_t at;
+
+  // The lesser, or this one on a tie.
+  WS_DEVICE RunCandidate Or(const RunCandidate& later) const {
+    const bool lower = later.value < value;
+    return {lower ? later.value : value, lower ? later.at : at};
   }
+};
+
+// The leftmost least of values[first] to values[last].
+WS_DEVICE RunCandidate ScanForLeast(const uint64_t* values, int32_t first, int32_t last) {
+  RunCandidate least = {values[first], first};
+  for (int32_t at = first + 1; at <= last; ++at) least = least.Or({values[at], at});
   return least;
 }
 
-// For spans of up to a word's positions.
-struct ShortRuns {
-  DeviceWindows windows;
+// For spans from kRuns to a word's positions. Neighbouring runs have most windows in common, so a
+// thread takes kRuns of them and reads those once.
+template <int kRuns>
+void FlagShortRunsAsync(const DeviceWindows& windows, int32_t span, uint8_t* flags,
+                        Workspace& workspace) {
+  ForEachAsync(
+      windows.words * (bits::kPerWord / kRuns),
+      [=] WS_KERNEL(int32_t thread) {
+        const int32_t first = thread * kRuns;
+        const int32_t word = bits::WordOf(first);
+        const uint32_t present = windows.present[word] >> bits::BitOf(first) & bits::Below(kRuns);
+        if (present == 0) return;
+        const uint64_t next_joined = word + 1 < windows.words ? windows.joined[word + 1] : 0;
+        const uint64_t stops = ~((next_joined << 32 | windows.joined[word]) >> bits::BitOf(first));
+        const uint32_t starts = static_cast<uint32_t>(stops) << 1 |
+                                (first == 0 || !bits::Has(windows.joined, first - 1) ? 1 : 0);
 
-  // The last window of the stretch that covers the start of `word`, or any beyond the run.
-  WS_DEVICE int32_t StretchLastFrom(int32_t word) const {
-    return word * bits::kPerWord + LowestOne(~uint64_t{windows.joined[word]});
-  }
-
-  WS_DEVICE int32_t Least(int32_t first, int32_t last) const {
-    return ScanForLeast(windows.values, first, last);
-  }
-};
+        // From each run's start to the end of the first run. Only whole runs will use it.
+        const uint64_t* values = windows.values;
+        RunCandidate heads[kRuns];
+        heads[kRuns - 1] = ScanForLeast(values, first + kRuns - 1, first + span - 1);
+        WS_UNROLL
+        for (int i = kRuns - 2; i >= 0; --i)
+          heads[i] = RunCandidate{values[first + i], first + i}.Or(heads[i + 1]);
+        RunCandidate tail = {~uint64_t{0}, 0};
+        WS_UNROLL
+        for (int i = 0; i < kRuns; ++i) {
+          const int32_t last = first + i + span - 1;
+          if (i > 0) tail = tail.Or({values[last], last});
+          const uint32_t early_stops = static_cast<uint32_t>(stops >> i) & bits::Below(span - 1);
+          if (early_stops == 0) {
+            flags[heads[i].Or(tail).at] = 1;
+          } else if (((present & starts) >> i & 1) != 0) {
+            flags[ScanForLeast(values, first + i, first + i + LowestOne(early_stops)).at] = 1;
+          }
+        }
+      },
+      workspace);
+}
 
 // A range is the end of one word, whole words, and the start of another. The values of absent
 // windows are rubbish, but only reach entries that no range within a stretch looks at.
@@ -65,7 +95,7 @@ struct LongRuns {
   WS_DEVICE int32_t Least(int32_t first, int32_t last) const {
     const int32_t head = bits::WordOf(first);
     const int32_t tail = bits::WordOf(last);
-    if (head == tail) return ScanForLeast(windows.values, first, last);
+    if (head == tail) return ScanForLeast(windows.values, first, last).at;
     int32_t least = first + LowestOne(not_above_later[head] >> bits::BitOf(first));
     if (tail - head > 1) {
       const int level = bits::Highest(tail - head - 1);
@@ -125,8 +155,7 @@ LongRuns IndexLongRunsAsync(const DeviceWindows& windows, int32_t span, Workspac
   return runs;
 }
 
-template <typename Runs>
-void FlagRunsAsync(const Runs& runs, int32_t span, uint8_t* flags, Workspace& workspace) {
+void FlagLongRunsAsync(const LongRuns& runs, int32_t span, uint8_t* flags, Workspace& workspace) {
   ForEachAsync(
       runs.windows.words * bits::kPerWord,
       [=] WS_KERNEL(int32_t first) {
@@ -140,7 +169,7 @@ void FlagRunsAsync(const Runs& runs, int32_t span, uint8_t* flags, Workspace& wo
         if (after < span - 1 && first > 0 && bits::Has(joined, first - 1)) return;
         const int32_t least = runs.Least(first, first + Min(after, span - 1));
         // Looking first keeps the threads of a long run from queueing at one address.
-        if (span <= bits::kPerWord || flags[least] == 0) flags[least] = 1;
+        if (flags[least] == 0) flags[least] = 1;
       },
       workspace);
 }
@@ -150,10 +179,12 @@ void FlagRunsAsync(const Runs& runs, int32_t span, uint8_t* flags, Workspace& wo
 const uint8_t* FlagMinimizersAsync(const DeviceWindows& windows, int32_t span,
                                    Workspace& workspace) {
   auto* flags = workspace.AllocateFilled<uint8_t>(windows.words * bits::kPerWord, 0);
-  if (span <= bits::kPerWord) {
-    FlagRunsAsync(ShortRuns{windows}, span, flags, workspace);
+  if (span < 4) {
+    FlagShortRunsAsync<2>(windows, span, flags, workspace);
+  } else if (span <= bits::kPerWord) {
+    FlagShortRunsAsync<4>(windows, span, flags, workspace);
   } else {
-    FlagRunsAsync(IndexLongRunsAsync(windows, span, workspace), span, flags, workspace);
+    FlagLongRunsAsync(IndexLongRunsAsync(windows, span, workspace), span, flags, workspace);
   }
   return flags;
 }

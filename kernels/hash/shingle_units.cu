@@ -15,7 +15,7 @@ struct alignas(8) ShingleMarks {
   uint32_t ends;  // The last byte of each unit.
   uint32_t kept;  // The bytes of words.
 
-  // Both counts in one number, for one scan.
+  // Both counts in one number, for one scan: kept bytes above, and units below.
   WS_DEVICE int64_t CountBelow(int32_t bit) const {
     return int64_t{CountOnes(kept & bits::Below(bit))} << 32 | CountOnes(ends & bits::Below(bit));
   }
@@ -25,15 +25,9 @@ struct ShingleRanks {
   ShingleMarks* marks;
   int64_t* sums;
 
-  struct Rank {
-    int32_t units;
-    int32_t kept;
-  };
-
-  WS_DEVICE Rank Before(int32_t at) const {
-    const int64_t both =
-        sums[bits::WordOf(at)] + marks[bits::WordOf(at)].CountBelow(bits::BitOf(at));
-    return {static_cast<int32_t>(both), static_cast<int32_t>(both >> 32)};
+  WS_DEVICE int32_t UnitsBefore(int32_t at) const {
+    const int32_t word = bits::WordOf(at);
+    return static_cast<int32_t>(sums[word] + marks[word].CountBelow(bits::BitOf(at)));
   }
 };
 
@@ -99,23 +93,32 @@ ShingleUnits FindShingleUnitsAsync(DeviceBatch& batch, bool words) {
   ForEachAsync(
       rows.count + 1,
       [=] WS_KERNEL(int32_t row) {
-        firsts[row] = ranks.Before(rows.offsets[row]).units;
+        firsts[row] = ranks.UnitsBefore(rows.offsets[row]);
         if (row == 0) bounds[0] = 0;
       },
       workspace);
+  // A warp takes several words of the bitmaps in turn: starting a thread for each byte takes longer
+  // than this work does.
+  constexpr int32_t kWordsPerWarp = 8;
   ForEachAsync(
-      rows.bytes,
-      [=] WS_KERNEL(int32_t at) {
-        const ShingleMarks marks = ranks.marks[bits::WordOf(at)];
-        const ShingleRanks::Rank rank = ranks.Before(at);
-        const bool ends_unit = (marks.ends >> bits::BitOf(at) & 1) != 0;
-        int32_t end = at + 1;
-        if ((marks.kept >> bits::BitOf(at) & 1) != 0) {
-          end = rank.kept + rank.units;
-          joined[end++] = rows.data[at];
-          if (ends_unit) joined[end++] = ' ';
+      DivideUp(count, kWordsPerWarp) * bits::kPerWord,
+      [=] WS_KERNEL(int32_t thread) {
+        const int32_t bit = bits::BitOf(thread);
+        const int32_t first = bits::WordOf(thread) * kWordsPerWarp;
+        for (int32_t word = first; word < Min(first + kWordsPerWarp, count); ++word) {
+          const ShingleMarks marks = ranks.marks[word];
+          const int64_t rank = ranks.sums[word] + marks.CountBelow(bit);
+          const auto unit = static_cast<int32_t>(rank);
+          const int32_t at = word * bits::kPerWord + bit;
+          const bool ends_unit = (marks.ends >> bit & 1) != 0;
+          int32_t end = at + 1;
+          if ((marks.kept >> bit & 1) != 0) {
+            end = static_cast<int32_t>(rank >> 32) + unit;
+            joined[end++] = rows.data[at];
+            if (ends_unit) joined[end++] = ' ';
+          }
+          if (ends_unit) bounds[unit + 1] = end;
         }
-        if (ends_unit) bounds[rank.units + 1] = end;
       },
       workspace);
   return {words ? joined : rows.data, bounds, firsts, words ? 1 : 0};

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "kernels/hash/device_bytes.cuh"
+#include "kernels/hash/overlapping_bytes.cuh"
 #include "kernels/pipeline/device_batch.h"
 
 namespace warpstring {
@@ -17,7 +17,7 @@ struct ShingleUnits {
   WS_HOST_DEVICE int32_t CountIn(int32_t row) const { return firsts[row + 1] - firsts[row]; }
 
   // Of one unit or more.
-  WS_HOST_DEVICE DeviceBytes Bytes(int32_t first, int32_t end) const {
+  WS_HOST_DEVICE OverlappingBytes Bytes(int32_t first, int32_t end) const {
     return {text, bounds[first], bounds[end] - bounds[first] - separator_bytes};
   }
 };

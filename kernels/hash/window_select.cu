@@ -30,9 +30,16 @@ const uint8_t* FlagUpToAsync(const DeviceWindows& windows, uint64_t max_hash,
                              Workspace& workspace) {
   auto* flags = workspace.Allocate<uint8_t>(windows.words * bits::kPerWord);
   ForEachAsync(
-      windows.words * bits::kPerWord,
-      [=] WS_KERNEL(int32_t at) {
-        flags[at] = bits::Has(windows.present, at) && windows.values[at] <= max_hash;
+      windows.words * (bits::kPerWord / 4),
+      [=] WS_KERNEL(int32_t thread) {
+        uint32_t four = 0;
+        WS_UNROLL
+        for (int i = 0; i < 4; ++i) {
+          const int32_t at = 4 * thread + i;
+          const bool low = windows.values[at] <= max_hash;
+          if (low && bits::Has(windows.present, at)) four |= 1U << (8 * i);
+        }
+        StoreAligned(flags, thread, four);
       },
       workspace);
   return flags;
@@ -95,7 +102,7 @@ DeviceWindows FindWindowsAsync(DeviceBatch& batch, int32_t window_bytes, int32_t
   const RowFinder finder = batch.row_finder();
   const DeviceWindows windows = {words, workspace.Allocate<uint32_t>(words),
                                  workspace.Allocate<uint32_t>(words),
-                                 workspace.Allocate<uint64_t>(words * bits::kPerWord)};
+                                 workspace.Allocate<uint64_t>((words + 1) * bits::kPerWord)};
   ForEachAsync(
       words,
       [=] WS_KERNEL(int32_t word) {

@@ -16,7 +16,7 @@ struct DeviceWindows {
   int32_t words;
   uint32_t* present;
   uint32_t* joined;  // Whether the next window belongs to the same stretch.
-  uint64_t* values;  // The caller fills in those that are present.
+  uint64_t* values;  // The caller fills in those that are present. It has a word more.
 };
 
 // Leaves out the rows over `max_row_bytes`, and the windows that hold a byte of the bitmap

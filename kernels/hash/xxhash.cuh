@@ -144,20 +144,22 @@ WS_DEVICE uint64_t Xxh3Long(const DeviceBytes& bytes, const Xxh3Secret& secret) 
   return Avalanche3(hash);
 }
 
+inline constexpr int32_t kMaxShortBytes = 240;
+
+WS_DEVICE uint64_t Xxh3Short(const DeviceBytes& bytes, const Xxh3Secret& standard, uint64_t seed) {
+  return bytes.size <= 16 ? Xxh3UpTo16(bytes, standard, seed) : Xxh3UpTo240(bytes, standard, seed);
+}
+
 WS_DEVICE uint64_t Xxh3(const DeviceBytes& bytes, const Xxh3Secrets& secrets, uint64_t seed) {
-  if (bytes.size <= 16) return Xxh3UpTo16(bytes, secrets.standard, seed);
-  if (bytes.size <= 240) return Xxh3UpTo240(bytes, secrets.standard, seed);
+  if (bytes.size <= kMaxShortBytes) return Xxh3Short(bytes, secrets.standard, seed);
   return Xxh3Long(bytes, secrets.seeded);
 }
 
-// For threads whose seeds differ, so that each derives the secret for a long input itself.
-WS_DEVICE uint64_t Xxh3WithOwnSeed(const DeviceBytes& bytes, const Xxh3Secret& standard,
-                                   uint64_t seed) {
-  if (bytes.size <= 16) return Xxh3UpTo16(bytes, standard, seed);
-  if (bytes.size <= 240) return Xxh3UpTo240(bytes, standard, seed);
+// For threads whose seeds differ.
+WS_DEVICE Xxh3Secret SeededSecret(const Xxh3Secret& standard, uint64_t seed) {
   Xxh3Secret seeded = standard;
   for (int i = 0; i < 24; ++i) seeded.words[i] += i % 2 == 0 ? seed : -seed;
-  return Xxh3Long(bytes, seeded);
+  return seeded;
 }
 
 }  // namespace warpstring::xxhash
