@@ -71,7 +71,8 @@ void Measure(std::string_view text, const Algorithm& algorithm, size_t row_bytes
   const std::map<std::string, HashLoops> widths = SupportedLoops();
   for (const auto& [width, loops] : widths) {
     const HashLoop loop = loops.*algorithm.loop;
-    const double rate = algorithm.sampled ? 1 / time(loop, blocks.size() / 32 + 1) : rate_of(loop);
+    const auto sample = [&] { return time(loop, blocks.size() / 64 + 1); };
+    const double rate = algorithm.sampled ? MedianRate(1, 3, sample) : rate_of(loop);
     if (rate > best_rate) best = width;
     best_rate = std::max(rate, best_rate);
   }

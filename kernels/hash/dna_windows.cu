@@ -51,9 +51,12 @@ void HashKmersAsync(const DnaHash& any_hash, const Strands& strands, const Devic
           const DnaHash hash = {kWindow != 0 ? kWindow : any_hash.window, any_hash.seed};
           const int32_t at = first + index;
           if (!position_bits::Has(windows.present, at)) return;
-          windows.values[at] = hash.Of(
-              OverlappingBytes(strands.forward, at, hash.window),
-              OverlappingBytes(strands.reverse, strands.bytes - at - hash.window, hash.window));
+          const OverlappingBytes forward(strands.forward, at, hash.window);
+          const OverlappingBytes reverse(strands.reverse, strands.bytes - at - hash.window,
+                                         hash.window);
+          const OverlappingBytes lesser =
+              hash.ReverseIsLesser(forward, reverse) ? reverse : forward;
+          windows.values[at] = hash.Of(lesser);
         },
         workspace);
   }

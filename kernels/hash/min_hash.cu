@@ -262,9 +262,7 @@ void MinHashStage::RunCuda(DeviceBatch& batch) const {
                             .b = workspace.Upload(parameters_.b),
                             .count = count,
                             .threads_per_task = DivideUp(count, kValuesPerThread)};
-  const int32_t per_task = getenv("WS_T")                    ? atoi(getenv("WS_T"))
-                           : rows.bytes < kBytesForLongTasks ? kShortTaskShingles
-                                                             : kLongTaskShingles;
+  const int32_t per_task = rows.bytes < kBytesForLongTasks ? kShortTaskShingles : kLongTaskShingles;
   ForEachAsync(
       rows.count,
       [=] WS_KERNEL(int32_t row) {

@@ -103,8 +103,10 @@ class Signer {
     for (int32_t at = 0; at < row.size;) {
       const int32_t word_begin = size;
       int32_t space = 0;
-      while (at < row.size && (space = WhitespaceAt(row.data + at, row.size - at)) == 0) {
-        joined[size++] = row.data[at++];
+      for (; at < row.size; ++at) {
+        space = WhitespaceAt(row.data + at, row.size - at);
+        if (space != 0) break;
+        joined[size++] = row.data[at];
       }
       at += space;
       if (size == word_begin) continue;

@@ -105,7 +105,7 @@ std::string DnaWindowsStage::Key() const {
                       filter_.max_hash);
 }
 
-void DnaWindowsStage::RunCpu(HostRows rows, Piece& piece) const {
+[[gnu::flatten]] void DnaWindowsStage::RunCpu(HostRows rows, Piece& piece) const {
   limit_.Enforce(rows, piece);
   const DnaHash hash = hash_;
   WindowPicker picker(filter_, rows.count(), piece);
@@ -125,8 +125,12 @@ void DnaWindowsStage::RunCpu(HostRows rows, Piece& piece) const {
         bases = DnaHash::IsBase(forward[end - 1]) ? bases + 1 : 0;
         const int32_t at = end - hash.window;
         if (bases >= hash.window) {
-          picker.Add(first + at, hash.Of(HostBytes{forward + at, hash.window},
-                                         HostBytes{reverse + size - end, hash.window}));
+          // An index, as a branch would go the wrong way half of the time.
+          const uint8_t* const kmers[] = {forward + at, reverse + size - end};
+          const bool reversed = hash.ReverseIsLesser(HostBytes{kmers[0], hash.window},
+                                                     HostBytes{kmers[1], hash.window});
+          picker.Add(first + at,
+                     hash.Of(HostBytes{kmers[static_cast<int>(reversed)], hash.window}));
         } else if (at >= 0) {
           picker.EndStretch();
         }

@@ -52,14 +52,18 @@ struct DnaHash {
   // Takes a k-mer in upper case and its reverse complement, each with three more bytes to read.
   // Those decide only between equals.
   template <typename Bytes>
-  WS_HOST_DEVICE uint64_t Of(const Bytes& forward, const Bytes& reverse) const {
+  WS_HOST_DEVICE bool ReverseIsLesser(const Bytes& forward, const Bytes& reverse) const {
     uint32_t ours = 0;
     uint32_t theirs = 0;
     for (int32_t at = 0; at < window && ours == theirs; at += 4) {
       ours = forward.Read32(at);
       theirs = reverse.Read32(at);
     }
-    const Bytes lesser = SwapBytes(ours) <= SwapBytes(theirs) ? forward : reverse;
+    return SwapBytes(theirs) < SwapBytes(ours);
+  }
+
+  template <typename Bytes>
+  WS_HOST_DEVICE uint64_t Of(const Bytes& lesser) const {
     return Murmur3x128(lesser, seed).first;
   }
 };

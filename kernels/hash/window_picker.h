@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "kernels/core/operation.h"
@@ -27,31 +28,27 @@ class WindowPicker {
   }
 
   void Add(int32_t position, uint64_t value) {
-    if (filter_.span == 1) {
-      if (value <= filter_.max_hash) Keep({position, value});
-      return;
-    }
-    while (rising_.size() > least_ && rising_.back().value > value) rising_.pop_back();
-    // A window that is in the row's last run hides the later ones for good.
-    if (rising_.size() == least_ || rising_.back().position < last_run_) {
-      rising_.push_back({position, value});
-    }
-    if (++stretch_ < filter_.span) return;
-    if (rising_[least_].position <= position - filter_.span) DropLeast();
-    if (rising_[least_].position != last_kept_) Keep(rising_[least_]);
+    if (filter_.span == 1) return KeepIf(value <= filter_.max_hash, {position, value});
+    ++stretch_;
+    const Window least =
+        filter_.span <= kMaxBlock ? AddToBlock({position, value}) : AddToQueue({position, value});
+    least_of_run_ = least;
+    if (stretch_ >= filter_.span) KeepIf(least.position != last_kept_, least);
   }
 
   // For a skipped window.
   void EndStretch() {
-    if (stretch_ > 0 && stretch_ < filter_.span) Keep(rising_[least_]);
+    if (stretch_ == 0) return;
+    KeepIf(stretch_ < filter_.span, least_of_run_);
     rising_.clear();
     least_ = 0;
+    in_block_ = 0;
     stretch_ = 0;
   }
 
   void EndRow() {
     EndStretch();
-    *++row_offset_ = kept_;
+    *++row_offset_ = flushed_ + waiting_;
   }
 
   // Comes last.
@@ -63,30 +60,58 @@ class WindowPicker {
       columns[kWindowValues].append(reinterpret_cast<const char*>(values_.data()),
                                     waiting_ * sizeof(uint64_t));
     }
-    waiting_ = 0;
+    flushed_ += std::exchange(waiting_, 0);
   }
 
  private:
   // All threads share the budget behind a charge, so it is made for many windows together.
   static constexpr int32_t kMaxWaiting = 2048;
+  static constexpr int32_t kMaxBlock = 256;
 
   struct Window {
     int32_t position;
     uint64_t value;
+
+    // The lesser, or this one on a tie. Hashes are random, so it avoids a branch.
+    Window Or(const Window& later) const {
+      const int32_t take = -static_cast<int32_t>(later.value < value);
+      return {position + ((later.position - position) & take), Min(value, later.value)};
+    }
   };
 
-  void Keep(const Window& window) {
+  // A window that is not to be kept is overwritten by the next.
+  void KeepIf(bool keep, const Window& window) {
     last_kept_ = window.position;
     positions_[waiting_] = window.position;
     values_[waiting_] = window.value;
-    ++kept_;
-    if (++waiting_ == kMaxWaiting) Flush();
+    waiting_ += static_cast<int32_t>(keep);
+    if (waiting_ == kMaxWaiting) Flush();
   }
 
-  void DropLeast() {
-    if (2 * ++least_ < rising_.size()) return;
-    rising_.erase(rising_.begin(), rising_.begin() + least_);
-    least_ = 0;
+  // These two return the least of the run that ends with the window, or of a shorter stretch.
+  // The first cuts the stretch into blocks of a span: a run is the end of one and the start of the
+  // next.
+  Window AddToBlock(const Window& window) {
+    least_in_block_ = in_block_ == 0 ? window : least_in_block_.Or(window);
+    block_[in_block_++] = window;
+    if (in_block_ < filter_.span) {
+      return stretch_ < filter_.span ? least_in_block_ : block_[in_block_].Or(least_in_block_);
+    }
+    Window least = window;
+    while (--in_block_ > 0) block_[in_block_] = least = block_[in_block_].Or(least);
+    return least_in_block_;
+  }
+
+  // Slower, but as a rule it holds far fewer windows than a span.
+  Window AddToQueue(const Window& window) {
+    while (rising_.size() > least_ && rising_.back().value > window.value) rising_.pop_back();
+    // A window that is in the row's last run hides the later ones for good.
+    if (rising_.size() == least_ || rising_.back().position < last_run_) rising_.push_back(window);
+    if (rising_[least_].position <= window.position - filter_.span) ++least_;
+    if (2 * least_ > rising_.size()) {
+      rising_.erase(rising_.begin(), rising_.begin() + std::exchange(least_, 0));
+    }
+    return rising_[least_];
   }
 
   const WindowFilter filter_;
@@ -94,11 +119,16 @@ class WindowPicker {
   // From least_ on: the windows that may yet be the least of a run. None is below the one before.
   std::vector<Window> rising_;
   size_t least_ = 0;
+  // Before in_block_: this block's windows. From there on: the least of the last block's remainder.
+  std::array<Window, kMaxBlock> block_ = {};
+  int32_t in_block_ = 0;
+  Window least_in_block_ = {};
+  Window least_of_run_ = {};
   int32_t stretch_ = 0;
   int32_t last_run_ = 0;  // Where it starts.
   int32_t last_kept_ = -1;
   uint32_t* row_offset_ = nullptr;
-  uint32_t kept_ = 0;
+  int32_t flushed_ = 0;
   int32_t waiting_ = 0;
   std::array<uint32_t, kMaxWaiting> positions_;
   std::array<uint64_t, kMaxWaiting> values_;

@@ -131,8 +131,8 @@ TEST_P(WindowSelectTest, MinimizersOfEverySpan) {
   Random random(22);
   std::string rising = EveryByte() + EveryByte();
   std::ranges::sort(rising, {}, [](char byte) { return static_cast<uint8_t>(byte); });
-  for (const int32_t span :
-       {1, 2, 3, 4, 5, 6, 11, 31, 32, 33, 34, 63, 64, 65, 66, 97, 129, 300, 1030, 0x7fffffff}) {
+  for (const int32_t span : {1,  2,  3,  4,  5,  6,   11,  31,  32,  33,   34,
+                             63, 64, 65, 66, 97, 129, 256, 257, 300, 1030, 0x7fffffff}) {
     if (ShortTests() && span % 3 != 0) continue;
     TestRows rows = random.Rows(1500, "ACGT");
     rows.insert(rows.end(),
