@@ -46,11 +46,12 @@ absl::Status CaseStep::RunCpu(HostRows& rows, const StepRun& run) const {
   uint8_t* const data = rows.owned_data();
   HostSplicer splicer(rows, run);
   WantedPoll poll(run);
-  NonAsciiWalk walk(rows);
-  for (int32_t at = 0; walk.Find(at);) {
+  for (LeadWalk walk(rows); walk.Next();) {
+    const int32_t at = walk.at();
     if (!poll.WantedAt(at)) return absl::OkStatus();
-    const Utf8Sequence sequence = DecodeUtf8(data + at, walk.row_end() - at);
+    const Utf8Sequence sequence = walk.Decode();
     const CaseEntry entry = table.At(sequence.rune);
+    if (entry.value() == 0) continue;
     const int32_t end = at + sequence.bytes;
     if (entry.resized()) {
       const HostEdit edit = {walk.row(),
@@ -58,7 +59,7 @@ absl::Status CaseStep::RunCpu(HostRows& rows, const StepRun& run) const {
                              end - walk.row_begin(),
                              {table.Text(entry), table.TextBytes(entry), 1}};
       if (!splicer.Apply({&edit, 1})) return absl::OkStatus();
-    } else if (sequence.bytes > 1) {
+    } else {
       if (sequence.bytes > 2) data[end - 3] ^= static_cast<uint8_t>(entry.bits);
       data[end - 2] ^= static_cast<uint8_t>(entry.bits >> 8);
       data[end - 1] ^= static_cast<uint8_t>(entry.bits >> 16);
@@ -69,7 +70,6 @@ absl::Status CaseStep::RunCpu(HostRows& rows, const StepRun& run) const {
         data[at + 1] ^= kFinalSigmaBit;
       }
     }
-    at = end;
   }
   std::move(splicer).Finish(rows.count());
   return absl::OkStatus();

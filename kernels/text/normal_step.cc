@@ -19,38 +19,35 @@ class HostNormalizer {
  public:
   HostNormalizer(NormalTable table, CompositionTable compositions, HostRows& rows,
                  const StepRun& run)
-      : table_(table),
-        compositions_(compositions),
-        rows_(rows),
-        splicer_(rows, run),
-        poll_(run),
-        walk_(rows) {}
+      : table_(table), compositions_(compositions), rows_(rows), splicer_(rows, run), poll_(run) {}
 
   void Run() && {
     const uint8_t* data = rows_.data();
     int32_t cut = 0;  // The last place where the text can be cut.
     int32_t last_end = 0;
     uint32_t last_class = 0;
-    for (int32_t at = 0; walk_.Find(at); last_end = at) {
+    for (LeadWalk walk(rows_); walk.Next();) {
+      const int32_t at = walk.at();
+      if (at < last_end) continue;
       if (!poll_.WantedAt(at)) return;
-      const Utf8Sequence sequence = DecodeUtf8(data + at, walk_.row_end() - at);
+      const Utf8Sequence sequence = walk.Decode();
       const NormalEntry entry = table_.At(sequence.rune);
-      if (!entry.attaches() || at == walk_.row_begin()) {
+      if (!entry.attaches() || at == walk.row_begin()) {
         cut = sequence.rune > kMaxRune ? at + sequence.bytes : at;
         last_class = 0;
-      } else if (at != last_end) {  // After ASCII.
-        cut = at - 1;
+      } else if (at != last_end) {  // After ASCII, or after a stray byte.
+        cut = data[at - 1] < 0x80 ? at - 1 : at;
         last_class = 0;
       }
       const uint32_t combining_class = entry.combining_class();
       const bool disordered = combining_class != 0 && combining_class < last_class;
       last_class = combining_class;
-      at += sequence.bytes;
+      last_end = at + sequence.bytes;
       if (!entry.may_change() && !disordered) continue;
 
-      const int32_t end = Decompose(cut, at);
-      if (end < 0 || !Replace(cut, end)) return;
-      cut = at = std::max(at, end);
+      const int32_t end = Decompose(cut, last_end, walk.row_end());
+      if (end < 0 || !Replace(walk.row(), cut, end)) return;
+      cut = last_end = std::max(last_end, end);
     }
     std::move(splicer_).Finish(rows_.count());
   }
@@ -63,11 +60,11 @@ class HostNormalizer {
 
   // Takes the characters from `at` to a cut that is not before `least_end`, and returns that, or -1
   // if the piece is no longer wanted. It stops early only if a client has rewritten the bytes.
-  int32_t Decompose(int32_t at, int32_t least_end) {
+  int32_t Decompose(int32_t at, int32_t least_end, int32_t row_end) {
     parts_.clear();
-    while (at < walk_.row_end()) {
+    while (at < row_end) {
       if (!poll_.WantedAt(at)) return -1;
-      const Utf8Sequence sequence = DecodeUtf8(rows_.data() + at, walk_.row_end() - at);
+      const Utf8Sequence sequence = DecodeUtf8(rows_.data() + at, row_end - at);
       if (sequence.rune > kMaxRune) break;
       const NormalEntry entry = table_.At(sequence.rune);
       if (at >= least_end && !entry.attaches() && (entry.plain() || parts_.size() > kEnoughParts)) {
@@ -80,7 +77,7 @@ class HostNormalizer {
   }
 
   // False if the piece has no room.
-  bool Replace(int32_t begin, int32_t end) {
+  bool Replace(int32_t row, int32_t begin, int32_t end) {
     SortMarks();
     Compose();
     int64_t bytes = 0;
@@ -90,9 +87,8 @@ class HostNormalizer {
     for (const NormalPart part : parts_) out = EncodeRune(part.rune(), out);
     // A size that does not fit is refused all the same.
     const auto size = static_cast<int32_t>(std::min(bytes, kMaxBufferBytes + 1));
-    const int32_t row_begin = walk_.row_begin();
-    const HostEdit edit = {
-        walk_.row(), begin - row_begin, end - row_begin, {text_.data(), size, 1}};
+    const int32_t row_begin = rows_.offsets()[row];
+    const HostEdit edit = {row, begin - row_begin, end - row_begin, {text_.data(), size, 1}};
     return splicer_.Apply({&edit, 1});
   }
 
@@ -150,7 +146,6 @@ class HostNormalizer {
   const HostRows& rows_;
   HostSplicer splicer_;
   WantedPoll poll_;
-  NonAsciiWalk walk_;
   std::vector<NormalPart> parts_;
   std::vector<uint8_t> text_;
 };

@@ -211,6 +211,7 @@ TEST_P(UnicodeTest, ShortRowsAloneMatchTheReference) {
   }
   ExpectOnce("nfd", {"a\u0301\u0316"}, {"a\u0316\u0301"});
   ExpectOnce("nfc", {"a\u0305", "\u0316"}, {"a\u0305", "\u0316"});
+  ExpectOnce("nfd", {"a\x81\u0301\u0316"}, {"a\x81\u0316\u0301"});
   ExpectOnce("nfc", {"a\xcc", "\x81"}, {"a\xcc", "\x81"});
 }
 
