@@ -18,11 +18,18 @@ namespace {
 
 constexpr int64_t kMostNeighboursAtOnce = int64_t{256} << 10;
 
-// A chunk's work is its size times that of the candidates, which travel with each chunk. So it
-// should be as large as lets all the chunks in flight end well within their timeout.
-size_t NearestChunkBytes(size_t candidate_bytes, v1::Backend backend) {
-  const size_t work = size_t{1} << (backend == v1::BACKEND_CUDA ? 42 : 34);
-  return std::clamp<size_t>(work / candidate_bytes, 256, size_t{256} << 10);
+// The candidates travel with each chunk, so it should be as large as lets all the chunks in flight
+// end well within their timeout. A pair costs the product of its lengths, each taken as at
+// least 32.
+size_t NearestChunkBytes(const std::vector<std::string_view>& candidates, v1::Backend backend) {
+  constexpr size_t kLeastCells = 32;
+  constexpr size_t kShortLineBytes = 8;
+  size_t candidate_cells = 0;
+  for (const std::string_view each : candidates)
+    candidate_cells += std::max(each.size(), kLeastCells);
+  const size_t work = size_t{1} << (backend == v1::BACKEND_CUDA ? 43 : 35);
+  return std::clamp<size_t>(work / candidate_cells / kLeastCells * kShortLineBytes, 256,
+                            size_t{256} << 10);
 }
 
 class NearestCommand : public RowCommand {
@@ -61,6 +68,8 @@ class NearestCommand : public RowCommand {
     const int64_t each = std::clamp<int64_t>(request_.top_k(), 1, std::ssize(candidates_));
     return std::max<int64_t>(kMostNeighboursAtOnce / each, 1);
   }
+
+  const std::vector<std::string_view>& candidates() const { return candidates_; }
 
  private:
   absl::Status AtCandidate(const absl::Status& error) const {
@@ -168,9 +177,9 @@ absl::StatusOr<int> RunNearest(const Arguments& arguments, Output& output) {
   if (!remote.ok()) return remote.status();
   const absl::StatusOr<v1::GetServerInfoResponse> info = remote->client().GetServerInfo();
   if (!info.ok()) return info.status();
-  const size_t chunk_bytes = NearestChunkBytes(request->ByteSizeLong(), info->backend());
   NearestCommand command(*remote, *std::move(request), std::move(lines), arguments);
-  return remote->Stream(arguments.files, command, output, chunk_bytes);
+  return remote->Stream(arguments.files, command, output,
+                        NearestChunkBytes(command.candidates(), info->backend()));
 }
 
 }  // namespace warpstring::cli
