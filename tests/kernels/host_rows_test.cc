@@ -16,6 +16,7 @@
 #include "kernels/pipeline/host_lines.h"
 #include "kernels/search/literal_set.h"
 #include "kernels/text/text_steps.h"
+#include "kernels/text/unicode_steps.h"
 #include "kernels/transform/encodings.h"
 #include "kernels/transform/transform.h"
 #include "server/backend/cpu_backend.h"
@@ -102,7 +103,8 @@ class Scribbler {
       : thread_([this, &buffer](const std::stop_token& stop) {
           Random random(33);
           TestRows texts;
-          for (const char* alphabet : {"\n", "a", "\r\n", "ab", "\r", "ab0\n\r\xff\u212a", ""}) {
+          for (const char* alphabet :
+               {"\n", "a", "\r\n", "a\u0301\u0316Σ", "ab", "\r", "ab0\n\r\xff\u212a", ""}) {
             texts.push_back(random.Text(std::ssize(buffer), alphabet));
           }
           while (!stop.stop_requested()) Write(texts[passes_++ % texts.size()], buffer.data());
@@ -143,7 +145,7 @@ TEST(RewrittenInputTest, EveryOperationStaysInBounds) {
     const auto operation = MakePipeline(steps, stage);
     for (const Input& input : inputs) {
       // Where the two threads share a core, this waits for the other's turn.
-      const int64_t until = scribbler.passes() + 7;
+      const int64_t until = scribbler.passes() + 8;
       for (int round = 0; round < 8 || scribbler.passes() < until; ++round) {
         const RunResult result = RunAsOneBatch(*backend, *operation, {input}, 5'000).front();
         if (result.status.ok()) {
@@ -174,6 +176,8 @@ TEST(RewrittenInputTest, EveryOperationStaysInBounds) {
       {MakeCollapseWhitespace()},
       {MakeSlice(9, -9)},
       {MakeReverse()},
+      {MakeUnicodeLower()},
+      {MakeNormalize(NormalForm::kNfkc)},
       {MakeShiftBits(11)},
       {MakeRotateBits(-3)},
       {MakeMoveBits(1, 5, 2).value()}};
