@@ -182,18 +182,27 @@ DeviceEdits ListResized(const CaseWork& work, Workspace& workspace) {
       workspace);
   PrefixSumAsync(firsts, words, workspace);
   const EditArrays edits(workspace.ReadOne(firsts, words), workspace);
+  // A word may have 32 edits, whose stores would scatter, so it only passes on their positions.
   ForEachAsync(
       words,
       [=] WS_KERNEL(int32_t word) {
         int32_t edit = firsts[word];
-        work.noted.ForEachIn(word, work.finder, [&](int32_t at, const RisingRow& row) {
-          const Utf8Sequence sequence = DecodeUtf8(work.rows.data + at, row.end - at);
-          const CaseEntry entry = work.table.At(sequence.rune);
-          edits.rows[edit] = row.index;
-          edits.starts[edit] = at - row.begin;
-          edits.ends[edit] = at - row.begin + sequence.bytes;
-          edits.inserts[edit++] = {work.table.Text(entry), work.table.TextBytes(entry), 1};
-        });
+        for (uint64_t bits = work.noted.Word(word); bits != 0; bits &= bits - 1) {
+          edits.starts[edit++] = word * NotedBytes::kWordBytes + LowestOne(bits);
+        }
+      },
+      workspace);
+  ForEachAsync(
+      edits.count,
+      [=] WS_KERNEL(int32_t edit) {
+        const int32_t at = edits.starts[edit];
+        const RisingRow row = RisingRow::At(work.finder, at);
+        const Utf8Sequence sequence = DecodeUtf8(work.rows.data + at, row.end - at);
+        const CaseEntry entry = work.table.At(sequence.rune);
+        edits.rows[edit] = row.index;
+        edits.starts[edit] = at - row.begin;
+        edits.ends[edit] = at - row.begin + sequence.bytes;
+        edits.inserts[edit] = {work.table.Text(entry), work.table.TextBytes(entry), 1};
       },
       workspace);
   return edits.View();
