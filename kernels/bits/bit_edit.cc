@@ -12,7 +12,8 @@
 namespace warpstring {
 namespace {
 
-// Below this size one core is through an op sooner than a block of GPU threads.
+// On an H100, a block of threads keeps up with one core from about this size, and many streams
+// gain.
 constexpr int64_t kMinGpuBufferBytes = 128 << 10;
 
 // A batch is full at about a tenth of a millisecond of one core, or at a block for each of a large

@@ -1,5 +1,4 @@
 #include <cstdint>
-#include <cstdlib>
 #include <vector>
 
 #include "kernels/bits/bit_commands.cuh"
@@ -11,16 +10,15 @@
 namespace warpstring {
 namespace {
 
-// A tile of 64 KiB, which is as much as a multiprocessor's registers hold with room to spare.
-constexpr int kBitThreads = TileSize(1024, 8);
+// On an H100, twice the threads or twice the vectors were slower on buffers of 4 and of 256 KiB.
+constexpr int kBitThreads = TileSize(512, 8);
 constexpr int kBitVectorsPerThread = TileSize(4, 2);
 using BitRunner = BitCommandRunner<BitTeam<kBitThreads>, kBitVectorsPerThread>;
 
 #ifdef __CUDACC__
-template <int kT, int kP>
-__global__ void __launch_bounds__(kT, 1)
+__global__ void __launch_bounds__(kBitThreads, 1)
     BitTasksKernel(const BitCommand* __restrict__ commands, const BitTask* tasks) {
-  BitCommandRunner<BitTeam<kT>, kP>::Run(commands, tasks[blockIdx.x].begin, tasks[blockIdx.x].end);
+  BitRunner::Run(commands, tasks[blockIdx.x].begin, tasks[blockIdx.x].end);
 }
 #endif
 
@@ -29,11 +27,7 @@ void RunBitTasksAsync(const BitCommand* commands, const BitTask* tasks, int32_t 
 #ifdef __CUDACC__
   auto* stream = static_cast<cudaStream_t>(workspace.StreamForLaunch());
   if (!workspace.ok()) return;
-  static const int variant =
-      std::getenv("BITS_VARIANT") ? std::atoi(std::getenv("BITS_VARIANT")) : 0;
-  if (variant == 0) BitTasksKernel<1024, 4><<<count, 1024, 0, stream>>>(commands, tasks);
-  if (variant == 1) BitTasksKernel<512, 8><<<count, 512, 0, stream>>>(commands, tasks);
-  if (variant == 2) BitTasksKernel<512, 4><<<count, 512, 0, stream>>>(commands, tasks);
+  BitTasksKernel<<<count, kBitThreads, 0, stream>>>(commands, tasks);
   workspace.Update(CudaStatus(cudaGetLastError(), "launching a kernel"));
 #else
   ForEachAsync(
