@@ -101,7 +101,8 @@ class LaneGroup {
     for (int32_t row = 0; row < rows.count(); ++row) {
       const absl::Span<const uint8_t> text = rows.Row(row);
       const int64_t size = std::ssize(text);
-      if ((unchecked += (size + 1) * words_) > kWordsBetweenScanChecks) {
+      unchecked += (size + 1) * words_;
+      if (unchecked > kWordsBetweenScanChecks) {
         if (!choice.live()) return;
         unchecked = 0;
       }

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <numeric>
-#include <tuple>
+#include <utility>
 
 #include "kernels/core/error.h"
 #include "kernels/distance/host_nearest.h"
@@ -252,6 +253,7 @@ TEST_P(DistanceTest, OneRowOnTheRight) {
     const TestRows left = SpellRows(random, kMixedLetters, 40, 0, 130);
     const TestRows right = {Spell(random, kMixedLetters, length)};
     std::vector<uint32_t> expected;
+    expected.reserve(left.size());
     for (const std::string& row : left) expected.push_back(DistanceByMatrix(row, right[0]));
     ExpectAlways(MakePipeline({}, PairWork(left, right).stage()), left, {ColumnOf(expected)});
   }
@@ -339,8 +341,8 @@ TEST_P(DistanceTest, NearestAmongEverBetterCandidates) {
     AppendValue(expected[kNearestCandidates], 4 * run + entry % 2);
     AppendValue<uint32_t>(expected[kNearestDistances], 1 + entry / 2 % 3);
   }
-  TestRows rows;
-  for (uint32_t row = 0; row < count; ++row) rows.emplace_back(6 + row % 3, 'a');
+  TestRows rows(count);
+  for (uint32_t row = 0; row < count; ++row) rows[row].assign(6 + row % 3, 'a');
   EXPECT_TRUE(Gives(RunWork(NearestWork(rows, candidates, {.top_k = 2})), expected));
 }
 
