@@ -19,6 +19,8 @@ from statistics import median
 
 from results import Record
 
+BLOCKS = (15_000, 60_000)  # Candidates for one call of RapidFuzz.
+
 
 def digest(candidates: Iterable[int], distances: Iterable[int]) -> str:
     answers = array.array("I", itertools.chain(candidates, distances))
@@ -71,25 +73,42 @@ def time_server(
     return {"pairs_per_second": rate, "seconds": times, "digest": " or ".join(sorted(digests))}
 
 
-def time_rapidfuzz(rows: list[bytes], candidates: list[bytes]) -> Record:
-    """cdist is its only vectorised and parallel call. The better order of the sides counts, and
-    finding each row's least distance in the matrix is not timed."""
+def run_cdist(rows: list[bytes], candidates: list[bytes], block: int, rows_first: bool) -> Record:
+    """cdist is RapidFuzz's only vectorised and parallel call. Finding each row's least distance in
+    its matrices is not timed."""
     rapidfuzz = importlib.import_module("rapidfuzz")
     numpy = importlib.import_module("numpy")
     settings = {"scorer": rapidfuzz.distance.Levenshtein.distance, "dtype": numpy.uint8}
-    times = []
-    for sides in ((candidates, rows), (rows, candidates)):
-        matrix = None  # Frees the last one.
+    nearest, distances = numpy.zeros(len(rows), int), numpy.full(len(rows), 255)
+    seconds = 0.0
+    for first in range(0, len(candidates), block):
+        part = candidates[first : first + block]
+        sides = (rows, part) if rows_first else (part, rows)
         start = time.perf_counter()
         matrix = rapidfuzz.process.cdist(*sides, workers=-1, **settings)
-        times.append(time.perf_counter() - start)
-    assert matrix is not None
+        seconds += time.perf_counter() - start
+        matrix = matrix if rows_first else matrix.T
+        least = matrix.min(axis=1)
+        better = least < distances
+        nearest[better] = first + matrix[better].argmin(axis=1)
+        distances[better] = least[better]
+        del matrix  # The next one can then reuse its pages.
     return {
-        "pairs_per_second": len(rows) * len(candidates) / min(times),
-        "seconds": times,
-        "digest": digest(matrix.argmin(axis=1).tolist(), matrix.min(axis=1).tolist()),
+        "pairs_per_second": len(rows) * len(candidates) / seconds,
+        "digest": digest(nearest.tolist(), distances.tolist()),
+        "block": block,
+        "rows_first": rows_first,
         "version": rapidfuzz.__version__,
     }
+
+
+def time_rapidfuzz(rows: list[bytes], candidates: list[bytes]) -> Record:
+    """Tries each way on the first candidates. Small matrices save page faults, but take calls."""
+    ways = itertools.product(BLOCKS, (True, False))
+    trials = [run_cdist(rows, candidates[: max(BLOCKS)], *way) for way in ways]
+    best = max(trials, key=lambda trial: trial["pairs_per_second"])
+    record = run_cdist(rows, candidates, best["block"], best["rows_first"])
+    return record | {"trials": [trial["pairs_per_second"] for trial in trials]}
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ class Settings:
 
     nearest_rows: int = 10_000
     nearest_candidates: int = 1_000_000
-    nearest_sample: int = 2048  # The rows that RapidFuzz gets: its matrix has a byte for each pair.
+    nearest_sample: int = 2048  # The rows that RapidFuzz and the CPU back end get.
 
     local_request_bytes: int = 68 * MIB
     local_concurrency: int = 4

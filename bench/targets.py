@@ -90,7 +90,7 @@ TARGETS = {
         "The nearest of a million rows",
         "One `Nearest` call through gRPC with `--backend auto`, on rows of 24 to 32 bytes made of "
         "random words. RapidFuzz's `cdist` is timed on the first 2,048 of the 10,000 rows, and "
-        "those rows' answers are compared.",
+        "those rows' answers are compared. It gets the best of two block sizes and both orders.",
         [distance_cases.nearest],
     ),
     "T11": Target(
