@@ -1,3 +1,4 @@
+#include "kernels/bits/bit_edit.h"
 #include "kernels/bits/bits.h"
 #include "kernels/distance/distance.h"
 #include "kernels/hash/hash.h"
@@ -10,6 +11,7 @@
 #include "kernels/transform/encodings.h"
 #include "kernels/transform/transform.h"
 #include "server/backend/cpu_backend.h"
+#include "server/backend/turns.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/emulated_backend.h"
 
@@ -161,6 +163,32 @@ TEST(OutOfMemoryTest, SmallSearchNeedsOnlyItsTable) {
     EXPECT_TRUE(Gives(result, expected));
     EXPECT_EQ(result.fell_back, allowed == 0);
   }
+}
+
+TEST(BitEditMemoryTest, RunningOutAtAnyAllocationLeavesTheBufferAsItWas) {
+  Budget replies(kMaxBufferBytes);
+  State state;
+  const auto run = [&](const BitScript& script, int64_t allocations) {
+    ReplyQuota quota(kMaxBufferBytes, replies);
+    Piece piece = {.quota = &quota};
+    const BitLimits limits = {1 << 20, 1 << 20, 1 << 20};
+    const BitEdit edit(script, PlanBitScript(script, script.open ? 0 : 16'000, limits).value(),
+                       state, 2000);
+    StageTimes times;
+    EXPECT_TRUE(RunTurns(*MakeEmulatedBackend(allocations), 0, {{&edit, &piece}}, times).ok());
+    return piece.outcome.status.ok() ? piece.outcome.columns[kBitData]
+                                     : absl::StatusCodeToString(piece.outcome.status.code());
+  };
+  run({.open = BitScript::Open{16'000, 2}, .data = "ab"}, 100);
+  const BitOp read = {BitOp::Kind::kRead, 0, 24};
+  const BitScript shift = {
+      .ops = {{BitOp::Kind::kMove, 0, 15'000, 8}, {BitOp::Kind::kFindOne}, read}};
+  int64_t allocations = 0;
+  for (; run(shift, allocations) == "UNAVAILABLE"; ++allocations) {
+    ASSERT_EQ(run({.ops = {read}}, 100), std::string("ab\0", 3));
+  }
+  EXPECT_GT(allocations, 0);
+  EXPECT_EQ(run({.ops = {read}}, 100), "aab");
 }
 
 }  // namespace
