@@ -38,7 +38,8 @@ def measure(rig: Rig, service: str, streams: int, size: int, goal: Goal | None) 
         for name in ("rate", "peer_rate", "batch_requests")
     )
     peer = "all cores" if streams > 1 else "one core"
-    return [Figure(ours, "M ops/s", peer, theirs, goal, more={"Messages a batch": batch})]
+    more = {"Messages a batch": batch}
+    return [Figure(ours * 1000, "ops/ms", peer, theirs * 1000, goal, more=more)]
 
 
 def edits(rig: Rig) -> Iterator[Case]:
