@@ -172,11 +172,10 @@ groups:
           description: "{{ $labels.instance }} started without a GPU, though {{ $labels.job }} has had one in the last six hours."
           runbook_url: docs/monitoring.md#warpstringgpumissing
 
-      # Pieces handed to the CPU, for each request that the GPU served. A failed GPU has its own alert,
-      # and an operator can do nothing about unverified_kernel.
+      # Pieces handed to the CPU, for each request that the GPU served. A failed GPU has its own alert.
       - alert: WarpstringGpuFallingBack
         expr: |
-          sum without (reason) (rate(warpstring_cpu_fallbacks_total{reason!="unverified_kernel"}[5m]))
+          sum without (reason) (rate(warpstring_cpu_fallbacks_total[5m]))
           > 0.1 * sum without (method, backend) (rate(warpstring_batch_requests_sum{backend="cuda"}[5m]))
           and ignoring (device) warpstring_device_healthy == 1
         for: 10m

@@ -323,8 +323,6 @@ tests:
         values: 1x15
       - series: warpstring_cpu_fallbacks_total{instance="few", reason="long_row"}
         values: 0+90x15
-      - series: warpstring_cpu_fallbacks_total{instance="few", reason="unverified_kernel"}
-        values: 0+6000x15
       - series: warpstring_batch_requests_sum{instance="few", method="Hash", backend="cuda"}
         values: 0+1000x15
       - series: warpstring_device_healthy{instance="failed", device="0"}

@@ -227,7 +227,7 @@ struct Metrics::Series {
 Metrics::Metrics(const std::string& version) : series_(std::make_unique<Series>()) {
   series_->version = version;
   for (const char* reason : {"long_row", "device_memory", "device_fault", "regex_unsupported",
-                             "regex_long_row", "regex_work", "unverified_kernel"}) {
+                             "regex_long_row", "regex_work"}) {
     series_->families.fallbacks.Add({{"reason", reason}});
   }
 }

@@ -10,7 +10,6 @@
 #include "server/rpc/codecs/steps.h"
 #include "server/rpc/message_checks.h"
 #include "server/rpc/server_info.h"
-#include "server/rpc/unverified_kernels.h"
 
 namespace warpstring {
 namespace {
@@ -149,8 +148,7 @@ void Call::Submit() {
              .max_result_bytes = allowance_,
              .output = plan_.output,
              .input_pinned = plan_.input_pinned,
-             .output_pinned = plan_.output_pinned,
-             .cpu_reason = NeedsUnverifiedKernel(plan_, sets_) ? "unverified_kernel" : nullptr};
+             .output_pinned = plan_.output_pinned};
   if (plan_.prelude != nullptr && !plan_.prelude->done()) {
     SubmitPrelude(std::move(job));
     return;

@@ -272,25 +272,6 @@ TEST_F(ServerTest, CallThatEndsBetweenTwoCompilesHoldsNoSet) {
   ExpectSettledAfter(1);
 }
 
-TEST_F(ServerTest, UnverifiedKernelsNeverReachTheGpu) {
-  Start(std::make_unique<BrokenGpu>());
-  const std::string requests[] = {
-      "patterns { regexes: 'a' }", "patterns { literals: 'A' ignore_case: true }",
-      "patterns { literals: 'a' whole_word: true }",
-      "patterns { literals: 'a' } position_unit: POSITION_UNIT_UTF16",
-      ("patterns { literals: 'b' } "
-       "steps { replace { patterns { literals: 'a' } replacements { text: 'b' } } }")};
-  for (const std::string& request : requests) {
-    const PendingSearch search(*stub_, kPatience, "input { texts: 'a' } " + request);
-    EXPECT_EQ(search.total(), 1) << request;
-    EXPECT_EQ(search.backend(), v1::BACKEND_CPU) << request;
-  }
-  EXPECT_TRUE(Reaches(R"(cpu_fallbacks_total{reason="unverified_kernel"})", std::size(requests)));
-  EXPECT_EQ(Info().backend(), v1::BACKEND_CUDA);
-  EXPECT_EQ(Search("a").total(), 1);
-  EXPECT_TRUE(Reaches(R"(cpu_fallbacks_total{reason="device_fault"})", 1));
-}
-
 TEST_F(ServerTest, FullQueueRefusesAndRecovers) {
   options_.scheduler.max_queue_bytes = Scheduler::kMinRequestBytes;
   Start();
