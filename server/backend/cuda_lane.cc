@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "kernels/device/cuda_status.h"
+#include "kernels/device/small_copy.h"
 
 namespace warpstring {
 namespace {
@@ -37,7 +38,7 @@ absl::StatusOr<std::unique_ptr<CudaLane>> CudaLane::Create(const CudaOptions& op
   // Room for a batch on its way up and its result on the way down.
   lane->pinned_bytes_ = std::clamp(3 * options.batch_bytes, kMinPinnedBytes, kMaxPinnedBytes);
   WS_RETURN_IF_ERROR(CudaStatus(
-      CreateOwned(lane->pinned_, cudaHostAlloc, lane->pinned_bytes_, cudaHostAllocDefault),
+      CreateOwned(lane->pinned_, cudaHostAlloc, lane->pinned_bytes_, cudaHostAllocMapped),
       "allocating pinned memory"));
 
   // Half of the share stays free for tables and for unusual batches.
@@ -88,14 +89,26 @@ absl::StatusOr<const void*> CudaLane::Resident(const std::shared_ptr<const Devic
   return copy.buffer.get();
 }
 
+bool CudaLane::SuitsAKernel(const void* pinned, size_t bytes) const {
+  const uintptr_t offset =
+      reinterpret_cast<uintptr_t>(pinned) - reinterpret_cast<uintptr_t>(pinned_.get());
+  return bytes > 0 && bytes <= kMaxSmallCopyBytes && offset < pinned_bytes_;
+}
+
 absl::Status CudaLane::CopyToDeviceAsync(void* device, const void* pinned, size_t bytes) {
-  return CudaStatus(cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice, stream_.get()),
-                    "copying to the GPU");
+  return CudaStatus(
+      SuitsAKernel(pinned, bytes)
+          ? CopySmallAsync(device, pinned, bytes, stream_.get())
+          : cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice, stream_.get()),
+      "copying to the GPU");
 }
 
 absl::Status CudaLane::CopyToHostAsync(void* pinned, const void* device, size_t bytes) {
-  return CudaStatus(cudaMemcpyAsync(pinned, device, bytes, cudaMemcpyDeviceToHost, stream_.get()),
-                    "copying from the GPU");
+  return CudaStatus(
+      SuitsAKernel(pinned, bytes)
+          ? CopySmallAsync(pinned, device, bytes, stream_.get())
+          : cudaMemcpyAsync(pinned, device, bytes, cudaMemcpyDeviceToHost, stream_.get()),
+      "copying from the GPU");
 }
 
 absl::Status CudaLane::FillAsync(void* device, uint8_t value, size_t bytes) {

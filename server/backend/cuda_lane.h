@@ -46,6 +46,8 @@ class CudaLane final : public DeviceStream {
 
   // The caller owns it. Other lanes may use it once this one has waited.
   absl::StatusOr<DeviceMemory::Buffer> AllocateFromPool(int64_t bytes);
+  // Whether a copy is small, and its host memory is the staging buffer, which kernels can address.
+  bool SuitsAKernel(const void* pinned, size_t bytes) const;
 
  private:
   absl::Duration watchdog_;
