@@ -93,9 +93,23 @@ void Run(const std::string& text_path, const std::string& words_path, size_t fix
   }
 }
 
+// Hyperscan's `$` also matches before a last line feed, and RE2's does not.
+std::string WithStrictEnds(std::string_view regex) {
+  std::string strict;
+  bool escaped = false;
+  bool in_class = false;
+  for (const char c : regex) {
+    strict += c == '$' && !escaped && !in_class ? "\\z" : std::string(1, c);
+    if (!escaped && (c == '[' || c == ']')) in_class = c == '[';
+    escaped = !escaped && c == '\\';
+  }
+  return strict;
+}
+
 // Finds which regexes occur in each row, and hears of each only once.
 void RunRegexes(const std::string& text_path, const std::string& regexes_path, size_t fixed_bytes) {
-  const std::vector<std::string> regexes = ReadLines(regexes_path);
+  std::vector<std::string> regexes = ReadLines(regexes_path);
+  for (std::string& regex : regexes) regex = WithStrictEnds(regex);
   std::vector<const char*> texts(regexes.size());
   std::ranges::transform(regexes, texts.begin(), &std::string::c_str);
   std::vector<unsigned> ids(regexes.size());

@@ -49,6 +49,7 @@ add_library(warpstring_kernels_host OBJECT
   regex/row_search.cc
   regex/syntax.cc
   regex/unit_builder.cc
+  regex/warp_tables.cc
   regex/write_dfa.cc
   replace/replace_step.cc
   search/case_fold.cc
@@ -117,6 +118,7 @@ set(device_sources
   pipeline/splice.cu
   pipeline/split_lines.cu
   pipeline/upload.cu
+  regex/device_order.cu
   regex/device_report.cu
   regex/device_scan.cu
   regex/device_tasks.cu
@@ -151,7 +153,7 @@ add_library(warpstring_kernels_emulated STATIC EXCLUDE_FROM_ALL ${emulated_sourc
 target_link_libraries(warpstring_kernels_emulated PUBLIC warpstring_kernels_host)
 
 if(WARPSTRING_HAS_CUDA)
-  add_library(warpstring_kernels STATIC ${device_sources})
+  add_library(warpstring_kernels STATIC ${device_sources} device/small_copy.cu)
   target_link_libraries(warpstring_kernels PUBLIC warpstring_kernels_host CUDA::cudart_static)
   target_compile_options(warpstring_kernels PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
 else()

@@ -1,7 +1,7 @@
 #pragma once
 
 // The phases of a regex search on the device. A *task* is a row and a unit that has to scan it, and
-// a thread takes one stretch of one task.
+// a thread or a warp takes one stretch of one task.
 
 #include <cstdint>
 
@@ -42,12 +42,18 @@ struct DeviceSearch {
   PieceFinder pieces;
   uint32_t* refusals;  // For each piece, a bit for each Refusal.
   RowItems tasks;      // Their indexes are units.
+  // For each task whose unit has a span: the bytes up to the end of the row's last required
+  // literal, or for an anchored unit those from the last byte of its first. 0 or null if unknown.
+  const int32_t* hit_marks;
 
   // For each task, and then in all.
   const int64_t* stretches_before;
   const int64_t* states_before;
   int32_t stretch_count;
   uint32_t* states;
+  // The stretches by unit, so that a warp's threads read one table. Null leaves them as they are.
+  const int32_t* order;
+  int32_t thread_stretches;  // Those after them in the order get a warp each.
 
   uint8_t* task_matches;
   RowBits row_matches;  // One bit.

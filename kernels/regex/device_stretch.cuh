@@ -6,9 +6,11 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "kernels/device/launch.cuh"
 #include "kernels/regex/device_search.h"
 #include "kernels/regex/scan.h"
+#include "kernels/regex/warp_scan.cuh"
 
 namespace warpstring {
 
@@ -32,7 +34,15 @@ WS_DEVICE void SetBit(uint32_t* bits, int64_t index) {
   if ((bits[index >> 5] & bit) == 0) AtomicOr(bits + (index >> 5), bit);
 }
 
-// One thread's share of a scan.
+WS_DEVICE void RaiseTo(int32_t* target, int32_t value) {
+#ifdef __CUDACC__
+  atomicMax(target, value);
+#else
+  *target = Max(*target, value);
+#endif
+}
+
+// One thread's or warp's share of a scan.
 struct TaskStretch {
   // The state on entering, the one on leaving, and scratch space.
   static constexpr int64_t kStates = 3;
@@ -58,19 +68,56 @@ struct TaskStretch {
 
   WS_DEVICE uint32_t* leaving() const { return entering + unit->state_words; }
 
-  template <bool kTrace, typename OnStart>
+  WS_DEVICE bool is_whole_row() const { return stretch.size() > text.size; }
+
+  template <bool kWarp, bool kTrace, typename OnStart>
+  WS_DEVICE void ScanPart(const RegexTables& set, Stretch part, uint32_t* state, uint32_t* trace,
+                          OnStart on_start) const {
+    if constexpr (kWarp) {
+      ScanInWarp<kTrace>(set, *unit, text, part, false, state, trace, on_start);
+    } else {
+      ScanStretch<kTrace>(set, *unit, text, part, state, trace, on_start);
+    }
+  }
+
+  template <bool kWarp, bool kTrace, typename OnStart>
   WS_DEVICE void Scan(const RegexTables& set, uint32_t* trace, OnStart on_start) const {
     CopyWords(entering, unit->state_words, leaving());
-    ScanStretch<kTrace>(set, *unit, text, stretch, leaving(), trace, on_start);
+    ScanPart<kWarp, kTrace>(set, stretch, leaving(), trace, on_start);
   }
 };
 
+template <bool kWarp, typename Job>
+struct JobInOrder {
+  DeviceSearch search;
+  Job job;
+  const uint8_t* wanted;
+
+  WS_DEVICE void operator()(int32_t turn) const {
+    if (kWarp) turn += search.thread_stretches;
+    const int32_t index = search.order != nullptr ? search.order[turn] : turn;
+    if (wanted != nullptr && wanted[index] == 0) return;
+    job.template Run<kWarp>(search, TaskStretch(search, index));
+  }
+};
+
+// Calls job.Run<kWarp>(search, stretch) for each stretch, or each that is `wanted`. In a warp every
+// lane makes the call, so its effects must bear repeating.
+template <typename Job>
+void ScanStretchesAsync(const DeviceSearch& search, const Job& job, const uint8_t* wanted,
+                        Workspace& workspace) {
+  ForEachAsync(search.thread_stretches, JobInOrder<false, Job>{search, job, wanted}, workspace);
+  ForEachWarpAsync(search.stretch_count - search.thread_stretches,
+                   JobInOrder<true, Job>{search, job, wanted}, workspace);
+}
+
 // Follows a first run of `count` stretches. correct(index) gives a stretch its neighbour's state
-// and returns whether that was news; rerun(index) runs it from there; give_up(index) ends the
-// attempt.
-template <typename Correct, typename Rerun, typename GiveUp>
-void SettleStretches(int32_t count, const Correct& correct, const Rerun& rerun,
-                     const GiveUp& give_up, Workspace& workspace) {
+// and returns whether that was news; rerun(wrong), on the host, runs those from there;
+// give_up(index) ends the attempt.
+template <typename Correct, typename GiveUp>
+void SettleStretches(int32_t count, const Correct& correct,
+                     absl::FunctionRef<void(const uint8_t*)> rerun, const GiveUp& give_up,
+                     Workspace& workspace) {
   auto* wrong = workspace.Allocate<uint8_t>(count);
   auto* any_wrong = workspace.AllocateFilled<uint32_t>(kMaxRounds, 0);
   for (int round = 0; round < kMaxRounds; ++round) {
@@ -82,14 +129,14 @@ void SettleStretches(int32_t count, const Correct& correct, const Rerun& rerun,
         },
         workspace);
     if (workspace.ReadOne(any_wrong, round) == 0) return;
-    const bool last = round + 1 == kMaxRounds;
-    ForEachAsync(
-        count,
-        [=] WS_KERNEL(int32_t index) {
-          if (wrong[index] != 0) last ? give_up(index) : rerun(index);
-        },
-        workspace);
+    if (round + 1 < kMaxRounds) rerun(wrong);
   }
+  ForEachAsync(
+      count,
+      [=] WS_KERNEL(int32_t index) {
+        if (wrong[index] != 0) give_up(index);
+      },
+      workspace);
 }
 
 }  // namespace warpstring

@@ -74,6 +74,32 @@ RowBits FindUnitsAsync(const RegexSet& set, const DeviceSearch& search, const Un
   return units;
 }
 
+const int32_t* MarkHitsAsync(const DeviceHits& hits, const UnitFilter& filter, const RowBits& units,
+                             const DeviceSearch& search, Workspace& workspace) {
+  auto* hit_marks = workspace.AllocateFilled<int32_t>(search.tasks.count, 0);
+  ForEachAsync(
+      hits.count,
+      [=] WS_KERNEL(int32_t hit) {
+        const int32_t row = hits.rows[hit];
+        const auto note = [&](uint32_t literal, uint32_t /*length*/) {
+          const uint32_t clause_word = filter.triggers[literal] / 32;
+          const uint32_t bit = filter.triggers[literal] % 32;
+          const uint32_t word = clause_word / kMaxClauses;
+          if (clause_word % kMaxClauses != 0 || search.set.units[word * 32 + bit].span == 0) return;
+          const uint32_t passing = units.Of(row)[word];
+          if ((passing >> bit & 1) == 0) return;
+          const int32_t task = search.tasks.before[row * units.words + word] +
+                               CountOnes(passing & ((1U << bit) - 1));
+          RaiseTo(hit_marks + task, search.set.units[word * 32 + bit].anchored != 0
+                                        ? search.rows.offsets[row + 1] - hits.positions[hit]
+                                        : hits.positions[hit] + 1 - search.rows.offsets[row]);
+        };
+        hits.automaton.ForEachInChain(hits.terminals[hit], note);
+      },
+      workspace);
+  return hit_marks;
+}
+
 }  // namespace
 
 RowItems ListBits(const RowBits& bits, int32_t rows, Workspace& workspace) {
@@ -114,13 +140,18 @@ bool FindTasks(const RegexSet& set, DeviceBatch& batch, DeviceSearch& search) {
 
   const UnitFilter filter = set.Filter(table);
   RowBits seen;
+  DeviceHits hits = {};
   if (literals != nullptr) {
-    const DeviceHits hits = FindHits(*set.literals, set.literals->View(literals), batch);
+    hits = FindHits(*set.literals, set.literals->View(literals), batch);
     if (hits.count * set.most_triggers_per_hit > kMaxTriggers)
       return HandOverAll(kTooMuchWork, batch);
     seen = FindClausesAsync(hits, filter, rows, workspace);
   }
-  search.tasks = ListBits(FindUnitsAsync(set, search, filter, seen, workspace), rows, workspace);
+  const RowBits units = FindUnitsAsync(set, search, filter, seen, workspace);
+  search.tasks = ListBits(units, rows, workspace);
+  if (set.has_warp_units && hits.count > 0) {
+    search.hit_marks = MarkHitsAsync(hits, filter, units, search, workspace);
+  }
   return workspace.ok();
 }
 

@@ -18,6 +18,10 @@ struct Walks {
   uint32_t* marks;
 
   WS_DEVICE uint32_t Only(int32_t row) const { return only != nullptr ? only[row] : kAnyRegex; }
+  // Traces start at multiples of kTraceGroup. This shift then aligns the groups that a DFA writes.
+  WS_DEVICE uint32_t* TracesOf(int32_t row) const {
+    return traces + (search.rows.offsets[row] + int64_t{kTraceGroup - 1}) % kTraceGroup;
+  }
   // Each row has one boundary more than bytes.
   WS_DEVICE int64_t FirstMarkOf(int32_t row) const {
     return int64_t{search.rows.offsets[row]} + row;
@@ -40,7 +44,7 @@ struct RowStretch {
     traces = {.units = tasks.indexes + first,
               .starts = walks.trace_starts + first,
               .count = tasks.FirstOf(row + 1) - first,
-              .states = walks.traces,
+              .states = walks.TracesOf(row),
               .origin = 0,
               .marks = walks.marks,
               .origin_bit = walks.FirstMarkOf(row),
@@ -95,8 +99,8 @@ Walks PlanWalks(const DeviceSearch& search, Workspace& workspace) {
         const uint32_t unit = tasks.indexes[task];
         const bool traced = search.task_matches[task] != 0 && walks_before[row] != 0 &&
                             (only == nullptr || search.set.regexes[only[row]].unit == unit);
-        trace_starts[task] =
-            traced ? (rows.Size(row) + int64_t{1}) * search.set.units[unit].state_words : 0;
+        const int64_t words = (rows.Size(row) + int64_t{1}) * search.set.units[unit].state_words;
+        trace_starts[task] = traced ? (DivideUp<int64_t>(words, kTraceGroup) + 1) * kTraceGroup : 0;
       },
       workspace);
   PrefixSumAsync(walks_before, rows.count, workspace);
@@ -109,34 +113,33 @@ Walks PlanWalks(const DeviceSearch& search, Workspace& workspace) {
   return walks;
 }
 
-void TraceAsync(const Walks& walks, Workspace& workspace) {
-  ForEachAsync(
-      walks.search.stretch_count,
-      [=] WS_KERNEL(int32_t index) {
-        const RegexTables& set = walks.search.set;
-        const TaskStretch own(walks.search, index);
-        const int64_t start = walks.trace_starts[own.task];
-        if (start == walks.trace_starts[own.task + 1]) return;
-        const uint32_t only = walks.Only(own.row);
-        const int64_t first_mark = walks.FirstMarkOf(own.row);
-        // Marks come in falling order, and are gathered into words.
-        int64_t word = 0;
-        uint32_t marks = 0;
-        uint32_t* trace = walks.traces + start + int64_t{own.stretch.begin} * own.unit->state_words;
-        own.Scan<true>(set, trace, [&](int32_t at, uint32_t list) {
-          if (only != kAnyRegex && !set.Lists(list, only)) return;
-          const int64_t bit = first_mark + at;
-          if (bit >> 5 != word && marks != 0) {
-            AtomicOr(walks.marks + word, marks);
-            marks = 0;
-          }
-          word = bit >> 5;
-          marks |= 1U << (bit & 31);
-        });
-        if (marks != 0) AtomicOr(walks.marks + word, marks);
-      },
-      workspace);
-}
+struct LeaveTraces {
+  Walks walks;
+
+  template <bool kWarp>
+  WS_DEVICE void Run(const DeviceSearch& search, const TaskStretch& own) const {
+    const int64_t start = walks.trace_starts[own.task];
+    if (start == walks.trace_starts[own.task + 1]) return;
+    const uint32_t only = walks.Only(own.row);
+    const int64_t first_mark = walks.FirstMarkOf(own.row);
+    // Marks come in falling order, and are gathered into words.
+    int64_t word = 0;
+    uint32_t marks = 0;
+    uint32_t* trace =
+        walks.TracesOf(own.row) + start + int64_t{own.stretch.begin} * own.unit->state_words;
+    own.Scan<kWarp, true>(search.set, trace, [&](int32_t at, uint32_t list) {
+      if (only != kAnyRegex && !search.set.Lists(list, only)) return;
+      const int64_t bit = first_mark + at;
+      if (bit >> 5 != word && marks != 0) {
+        AtomicOr(walks.marks + word, marks);
+        marks = 0;
+      }
+      word = bit >> 5;
+      marks |= 1U << (bit & 31);
+    });
+    if (marks != 0) AtomicOr(walks.marks + word, marks);
+  }
+};
 
 // What each walk needs to be run again, and how many matches start before it.
 struct CountedWalks {
@@ -150,6 +153,16 @@ struct CountedWalks {
     leaving[index] = walk;
   }
 };
+
+void CountAgainAsync(const Walks& walks, const CountedWalks& counted, const uint8_t* wrong,
+                     Workspace& workspace) {
+  ForEachAsync(
+      walks.count,
+      [=] WS_KERNEL(int32_t index) {
+        if (wrong[index] != 0) counted.Run(walks.search.set, RowStretch(walks, index), index);
+      },
+      workspace);
+}
 
 CountedWalks CountMatches(const Walks& walks, Workspace& workspace) {
   const CountedWalks counted = {workspace.Allocate<WalkState>(walks.count),
@@ -175,9 +188,7 @@ CountedWalks CountMatches(const Walks& walks, Workspace& workspace) {
           counted.entering[index] = truer;
           return news;
         },
-        [=] WS_KERNEL(int32_t index) {
-          counted.Run(walks.search.set, RowStretch(walks, index), index);
-        },
+        [&](const uint8_t* wrong) { CountAgainAsync(walks, counted, wrong, workspace); },
         [=] WS_KERNEL(int32_t index) {
           Refuse(walks.search, RowStretch(walks, index).row, kUnsettled);
         },
@@ -226,7 +237,7 @@ DeviceMatches FindMatches(const DeviceSearch& search, DeviceBatch& batch) {
   Workspace& workspace = batch.workspace();
   const Walks walks = PlanWalks(search, workspace);
   if (walks.count == 0) return {};
-  TraceAsync(walks, workspace);
+  ScanStretchesAsync(search, LeaveTraces{walks}, nullptr, workspace);
   return WriteMatches(walks, CountMatches(walks, workspace), workspace);
 }
 

@@ -152,4 +152,33 @@ RegexGraph BuildGraph(RegexSyntax syntax, int64_t& budget) {
   return graph;
 }
 
+bool IsAnchored(const RegexGraph& graph) {
+  constexpr uint32_t kLater = ConditionWhere([](uint32_t l, uint32_t) { return l != kRowEdge; });
+  return std::ranges::all_of(graph.first_edges,
+                             [](Edge edge) { return (edge.condition & kLater) == 0; });
+}
+
+uint32_t LongestShortMatch(const RegexGraph& graph) {
+  constexpr uint32_t kEndless = 1 << 20;
+  // Only a loop has an edge to a place that comes later here, and so is still endless.
+  std::vector<uint32_t> depths(graph.places.size(), kEndless);
+  const auto depth_after = [&](const std::vector<Edge>& edges) {
+    uint32_t deepest = 0;
+    uint32_t accepting = 0;
+    for (const Edge edge : edges) {
+      if (edge.place == Edge::kAccept) {
+        accepting |= edge.condition;
+      } else {
+        deepest = std::max(deepest, depths[edge.place]);
+      }
+    }
+    return accepting == kAlways ? 0 : deepest;
+  };
+  for (size_t place = 0; place < depths.size(); ++place) {
+    depths[place] = 1 + depth_after(graph.places[place].edges);
+  }
+  const uint32_t longest = depth_after(graph.first_edges);
+  return longest < kEndless ? longest : 0;
+}
+
 }  // namespace warpstring

@@ -32,4 +32,11 @@ inline constexpr std::string_view kTooLargeForGpu = "it is too large";
 // Takes its effort from `budget`, and finds the regex too large if that runs out.
 RegexGraph BuildGraph(RegexSyntax syntax, int64_t& budget);
 
+// Whether matches start only at a row's start.
+bool IsAnchored(const RegexGraph& graph);
+
+// A match can be cut short at the first place that may always end one. This is the most characters
+// that it then has, or 0 if a loop comes first.
+uint32_t LongestShortMatch(const RegexGraph& graph);
+
 }  // namespace warpstring

@@ -15,6 +15,7 @@
 #include "kernels/regex/graph.h"
 #include "kernels/regex/table_writer.h"
 #include "kernels/regex/unit_builder.h"
+#include "kernels/regex/warp_tables.h"
 
 namespace warpstring {
 namespace {
@@ -88,6 +89,7 @@ class SetCompiler {
     set_.unit_count = static_cast<int32_t>(units_.size());
     set_.units = AppendArray(table_, units_);
     set_.entries = AppendArray(table_, entries_);
+    table_.resize(table_.size() + kMaxWarpWords);  // A warp reads past the end of a set.
     table_.shrink_to_fit();
     set_.table = std::make_shared<DeviceTable>(std::move(table_));
     return absl::OkStatus();
@@ -151,9 +153,16 @@ class SetCompiler {
   bool TryNfa(uint32_t id) {
     if (!Fits({id})) return false;
     const UnitBuilder builder(graphs_, {id});
-    const std::optional<Unit> unit = builder.WriteNfa(table_, absl::MakeSpan(entries_));
-    if (unit) AddUnit(*unit, {id}, builder.longest_edge_list());
-    return unit.has_value();
+    std::optional<Unit> unit = builder.WriteNfa(table_, absl::MakeSpan(entries_));
+    if (!unit) return false;
+    const RegexGraph& graph = graphs_[id];
+    unit->span = LongestShortMatch(graph);
+    unit->anchored = IsAnchored(graph) ? 1 : 0;
+    if (unit->live_words >= tuning_.min_warp_words)
+      PrepareForWarp(graph.places.size(), *unit, table_);
+    set_.has_warp_units |= unit->far_rows != 0;
+    AddUnit(*unit, {id}, builder.longest_edge_list());
+    return true;
   }
 
   void AddForRe2(uint32_t id) {

@@ -23,6 +23,8 @@ struct RegexTuning {
   int64_t dfa_effort = 200'000'000;
   // A set with no more regexes is tried as one DFA, and others' DFAs hold no more.
   size_t regexes_per_dfa = 32;
+  // A GPU gives a whole warp to an NFA with this many words of places.
+  uint32_t min_warp_words = 3;
   // A DFA takes one step a byte, and an NFA one for every 32 places, and more for far edges.
   int64_t max_row_steps = int64_t{1} << 32;
 };
@@ -75,6 +77,7 @@ struct RegexSet {
   int32_t unit_count = 0;
   int64_t steps_per_byte = 0;  // At most, if every unit scans a row.
   uint32_t longest_edge_list = 0;
+  bool has_warp_units = false;
 
   std::shared_ptr<const LiteralSet> literals;  // Null if no unit has a clause.
   int64_t most_triggers_per_hit = 0;

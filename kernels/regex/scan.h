@@ -134,6 +134,22 @@ class BackwardReader {
   uint32_t class_ = 0;
 };
 
+// A DFA reads this many aligned bytes at once, and writes their states together.
+inline constexpr int32_t kTraceGroup = 8;
+
+WS_HOST_DEVICE void StoreTraceGroup(const Vector (&states)[2], uint32_t* trace) {
+#ifdef __CUDA_ARCH__
+  // A GPU thread's single words would each take a memory transaction.
+  if (reinterpret_cast<uintptr_t>(trace) % sizeof(Vector) == 0) {
+    StoreAligned(trace, 0, states[0]);
+    StoreAligned(trace, 1, states[1]);
+    return;
+  }
+#endif
+  WS_UNROLL
+  for (int i = 0; i < kTraceGroup; ++i) trace[i] = states[i / 4].words[i % 4];
+}
+
 template <bool kTrace, typename OnStart>
 WS_HOST_DEVICE void ScanDfa(const RegexTables& set, const Unit& unit, const RowText& row,
                             Stretch stretch, uint32_t* kept_state, uint32_t* trace,
@@ -148,6 +164,7 @@ WS_HOST_DEVICE void ScanDfa(const RegexTables& set, const Unit& unit, const RowT
   for (int32_t at = stretch.end - 1; at >= stretch.begin;) {
     if (at >= lowest_for_eight && reinterpret_cast<uintptr_t>(row.data + at) % 8 == 0) {
       if (const auto eight = LoadAligned<uint64_t>(row.data + at, -1); (eight & wide_bits) == 0) {
+        Vector states[2];
 #ifndef __CUDACC__
 #pragma GCC unroll 8
 #endif
@@ -155,11 +172,12 @@ WS_HOST_DEVICE void ScanDfa(const RegexTables& set, const Unit& unit, const RowT
         for (int shift = 56; shift >= 0; shift -= 8) {
           const uint32_t byte = eight >> shift & 0xff;
           const uint32_t next = (words + LoadAligned<uint16_t>(byte_classes, byte))[state];
-          if constexpr (kTrace) trace[at - stretch.begin] = state;
+          states[shift / 32].words[shift / 8 % 4] = state;
           if ((next & Unit::kStarts) != 0) on_start(at, starts[state + SideOf(byte)]);
           state = next & ~Unit::kStarts;
           --at;
         }
+        if constexpr (kTrace) StoreTraceGroup(states, trace + (at + 1 - stretch.begin));
         continue;
       }
     }

@@ -27,9 +27,15 @@ inline constexpr uint32_t kNoRegexes = 0;
 
 enum class Engine : uint32_t { kDfa, kNfa, kRe2 };
 
+// A warp can scan an NFA whose state has up to this many words for each of its lanes.
+inline constexpr uint32_t kMaxWordsInLane = 4;
+inline constexpr uint32_t kMaxWarpWords = 32 * kMaxWordsInLane;
+
 struct Unit {
   // In a DFA's transition: some regex starts at the boundary that it leaves.
   static constexpr uint32_t kStarts = uint32_t{1} << 31;
+  // Beside a far row's condition: the place has another row, which follows.
+  static constexpr uint32_t kMoreRows = uint32_t{1} << 31;
 
   Engine engine;
   uint32_t regexes;      // A list.
@@ -58,6 +64,14 @@ struct Unit {
   uint32_t firsts;           // By context.
   uint32_t context_words;    // The distance between two of those, which is 0 without conditions.
   uint32_t empty_condition;  // Where the regex matches the empty text.
+
+  // These three are for an NFA that a warp scans, and otherwise 0.
+  uint32_t far_rows;  // By place: far_lists as rows, each of them a condition and a whole set.
+  uint32_t watched;   // The far targets, and the places that may start a match within a row.
+  uint32_t wakers;    // By class: whether a match can end in it.
+  // Only for an NFA. If not 0, every match starts with one of at most this many characters.
+  uint32_t span;
+  uint32_t anchored;  // Whether matches start only at a row's start.
 };
 
 // Places that have an edge to a far target. A list ends with a zero condition.

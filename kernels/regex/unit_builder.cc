@@ -28,6 +28,21 @@ bool IsLoop(uint32_t source, Edge edge) {
   return edge.condition == kAlways && edge.place == source;
 }
 
+// A place's edges for the scan, where their order does not matter: one to each target. An edge may
+// as well hold wherever the match can end, which makes more of them unconditional.
+std::vector<Edge> JoinedEdges(const std::vector<Edge>& edges) {
+  if (std::ranges::all_of(edges, [](Edge edge) { return edge.condition == kAlways; })) return edges;
+  std::map<uint16_t, uint16_t> conditions;
+  for (const Edge edge : edges) conditions[edge.place] |= edge.condition;
+  const uint16_t accepting = conditions.contains(Edge::kAccept) ? conditions[Edge::kAccept] : 0;
+  std::vector<Edge> joined;
+  joined.reserve(conditions.size());
+  for (const auto& [place, condition] : conditions) {
+    joined.push_back({static_cast<uint16_t>(condition | accepting), place});
+  }
+  return joined;
+}
+
 // An upper bound of what FindSources counts, as only the takers of one class are live together.
 uint32_t MostSteps(const Unit& unit, const DeviceTable& table) {
   const RegexTables set = {.words = table.data()};
@@ -128,7 +143,7 @@ Unit UnitBuilder::WriteSets(DeviceTable& table) const {
   };
   for (uint32_t place = 0; place < places_.size(); ++place) {
     places_by_set[places_[place].runes].push_back(place);
-    for (const Edge edge : places_[place].edges) {
+    for (const Edge edge : JoinedEdges(places_[place].edges)) {
       if (edge.place == Edge::kAccept) add_where(lasts, edge.condition, place);
       if (IsShift(place, edge)) AddPlace(shifts.data(), place);
       if (IsLoop(place, edge)) AddPlace(loops.data(), place);
@@ -161,7 +176,7 @@ void UnitBuilder::WriteFarEdges(Unit& unit, DeviceTable& table) const {
   // Two words for each FarSource, so that equal lists are easy to find.
   std::vector<std::vector<uint32_t>> sources(places_.size());
   for (uint32_t place = 0; place < places_.size(); ++place) {
-    for (const Edge edge : places_[place].edges) {
+    for (const Edge edge : JoinedEdges(places_[place].edges)) {
       if (edge.place == Edge::kAccept || IsShift(place, edge) || IsLoop(place, edge)) continue;
       std::vector<uint32_t>& list = sources[edge.place];
       const auto head =

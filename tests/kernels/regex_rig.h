@@ -9,8 +9,10 @@
 
 namespace warpstring {
 
-// As the server compiles; with an NFA for each regex; and with a DFA for each.
-inline constexpr RegexTuning kEveryTuning[] = {{}, {.dfa_effort = 0}, {.regexes_per_dfa = 1}};
+// As the server compiles; with an NFA for each regex; with a DFA for each; and with a GPU's warp
+// for each NFA.
+inline constexpr RegexTuning kEveryTuning[] = {
+    {}, {.dfa_effort = 0}, {.regexes_per_dfa = 1}, {.dfa_effort = 0, .min_warp_words = 1}};
 
 inline absl::StatusOr<std::shared_ptr<const RegexSet>> CompileSet(const TestRows& regexes,
                                                                   const RegexOptions& options = {},

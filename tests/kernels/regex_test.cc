@@ -173,14 +173,75 @@ TEST_P(RegexTest, RandomSetsAgreeWithRe2) {
 
 TEST_P(RegexTest, RandomLongRowsAgreeWithRe2) {
   Random random(6);
-  for (int turn = 0; turn < (ShortTests() ? 3 : 40) && !HasFailure(); ++turn) {
+  for (int turn = 0; turn < (ShortTests() ? 4 : 40) && !HasFailure(); ++turn) {
     const TestRows regexes = {RandomRegex(random), RandomRegex(random)};
     // The first two cross the CPU's stretches too.
     const TestRows rows = {RandomRegexRow(random, turn % 4 == 0 ? 17'000 : 3000), "",
                            RandomRegexRow(random, 1280 + turn)};
     SCOPED_TRACE(PrintToString(regexes));
-    const auto set = CompileSet(regexes, {}, kEveryTuning[turn % 3]);
+    const auto set = CompileSet(regexes, {}, kEveryTuning[(turn + turn / 4) % 4]);
     if (set.ok()) ExpectRe2(*set, Re2Reference(regexes, {}, rows), rows);
+  }
+}
+
+// Their states take from one word to more than a warp holds, and half are anchored, so that a scan
+// may leave out the rest of a row.
+TEST_P(RegexTest, RandomWideRegexesAgreeWithRe2) {
+  Random random(7);
+  int compiled = 0;
+  for (int turn = 0; turn < (ShortTests() ? 20 : 80) && !HasFailure(); ++turn) {
+    const int64_t widest = turn % 20 == 19 ? 1000 : turn % 4 == 3 ? 200 : turn % 2 == 0 ? 6 : 50;
+    std::string regex = random.Between(0, 1) == 0 ? "^" : "";
+    for (int64_t gaps = random.Between(1, 5); gaps > 0; --gaps) {
+      absl::StrAppend(&regex, random.Between(0, 1) == 0 ? "(?s:.)" : "[^b]", "{",
+                      random.Between(0, 2), ",", random.Between(widest / 2, widest), "}",
+                      random.Between(0, 1) == 0 ? "?" : "",
+                      "(?:", random.Between(0, 1) == 0 ? RandomRegex(random) : "a|é\\b", ")");
+    }
+    TestRows rows(12);
+    for (std::string& row : rows) row = RandomRegexRow(random, random.Between(0, 2 * widest + 20));
+    SCOPED_TRACE(absl::StrCat(regex, " ", PrintToString(rows)));
+    const auto set = CompileSet({regex}, {}, {.dfa_effort = 0, .min_warp_words = 1});
+    if (!set.ok()) continue;
+    ++compiled;
+    ExpectRe2(*set, Re2Reference({regex}, {}, rows), rows);
+  }
+  EXPECT_GT(compiled, 10);
+}
+
+TEST_P(RegexTest, AnchoredMatchIsFoundAtItsFullReach) {
+  for (const std::string letter : {"a", "é", "𐐷"}) {
+    for (const char* regex : {R"(^.{0,70}?z\d+)", R"(^.{0,70}z\d\b)", R"(^.{0,70}z\d$)"}) {
+      TestRows rows;
+      for (int gap = 66; gap < 74; ++gap) {
+        std::string row;
+        for (int i = 0; i < gap; ++i) row += letter;
+        for (const char* end : {"z1", "z12", "z1 and then much more text than a warp has lanes"}) {
+          rows.push_back(row + end);
+        }
+      }
+      const auto set = CompileSet({regex}, {}, {.dfa_effort = 0}).value();
+      EXPECT_FALSE(ExpectRe2(set, Re2Reference({regex}, {}, rows), rows)) << regex;
+    }
+  }
+}
+
+// A scan may leave out what lies well after the last required literal.
+TEST_P(RegexTest, MatchIsFoundAtItsFullSpanAfterItsLiteral) {
+  const TestRows regexes = {"key.{5,9}=.{0,90}", R"(key.{9}\b.{0,90})", ".{0,90}key.{0,9}$",
+                            "^.{4,9}key.{0,90}"};
+  const auto set = CompileSet(regexes, {}, {.dfa_effort = 0}).value();
+  Random random(8);
+  for (const int count : {1, ShortTests() ? 100 : 2000}) {
+    TestRows rows(count);
+    for (std::string& row : rows) {
+      row = "key";
+      for (int64_t left = random.Between(8, 16); left > 0; --left) {
+        const char* parts[] = {"a", "a", "é", "=", "key"};
+        row += parts[random.Between(0, random.Between(3, 4))];
+      }
+    }
+    EXPECT_FALSE(ExpectRe2(set, Re2Reference(regexes, {}, rows), rows));
   }
 }
 
