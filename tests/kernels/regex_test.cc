@@ -1,6 +1,9 @@
 #include <cstdlib>
+#include <deque>
+#include <future>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <optional>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -137,34 +140,55 @@ TEST_P(RegexTest, PublishedCountsInWholeFiles) {
                 });
 }
 
+struct RandomCase {
+  TestRows regexes;
+  TestRows rows;
+  RegexOptions options;
+  int64_t tuning = 0;
+  absl::StatusOr<std::shared_ptr<const RegexSet>> set;
+  std::optional<Re2Reference> re2;
+};
+
+RandomCase DrawRandomCase(int seed) {
+  Random random(seed);
+  RandomCase drawn;
+  drawn.regexes.resize(random.Between(0, 2) == 0 ? random.Between(2, 5) : 1);
+  for (std::string& regex : drawn.regexes) regex = RandomRegex(random);
+  drawn.rows.resize(48);
+  for (std::string& row : drawn.rows) {
+    row = RandomRegexRow(random, random.Between(0, random.Between(0, 9) == 0 ? 90 : 12));
+  }
+  drawn.options = {.ignore_case = random.Between(0, 4) == 0,
+                   .whole_word = random.Between(0, 9) == 0,
+                   .binary = random.Between(0, 3) == 0};
+  drawn.tuning = random.Between(0, std::ssize(kEveryTuning) - 1);
+  drawn.set = CompileSet(drawn.regexes, drawn.options, kEveryTuning[drawn.tuning]);
+  drawn.re2.emplace(drawn.regexes, drawn.options, drawn.rows);
+  return drawn;
+}
+
 // WARPSTRING_REGEX_PAIRS asks for more pairs of a regex and a row.
 TEST_P(RegexTest, RandomSetsAgreeWithRe2) {
-  int64_t wanted = ShortTests() ? 1000 : 30'000;
+  int64_t wanted = ShortTests() ? 2000 : 50'000;
   if (const char* pairs = std::getenv("WARPSTRING_REGEX_PAIRS")) {
     ASSERT_TRUE(absl::SimpleAtoi(pairs, &wanted));
   }
-  Random random(5);
+  // Compiling and asking RE2 take most of the time, so other threads keep ahead with that.
+  std::deque<std::future<RandomCase>> ahead;
+  int seed = 0;
   int64_t pairs_on_own_tables = 0;
   while (pairs_on_own_tables < wanted && !HasFailure()) {
-    TestRows regexes(random.Between(0, 2) == 0 ? random.Between(2, 5) : 1);
-    for (std::string& regex : regexes) regex = RandomRegex(random);
-    TestRows rows(24);
-    for (std::string& row : rows) {
-      row = RandomRegexRow(random, random.Between(0, random.Between(0, 9) == 0 ? 90 : 12));
-    }
-    const RegexOptions options = {.ignore_case = random.Between(0, 4) == 0,
-                                  .whole_word = random.Between(0, 9) == 0,
-                                  .binary = random.Between(0, 3) == 0};
-    const int64_t tuning = random.Between(0, std::ssize(kEveryTuning) - 1);
+    while (ahead.size() < 16)
+      ahead.push_back(std::async(std::launch::async, DrawRandomCase, ++seed));
+    const auto [regexes, rows, options, tuning, set, re2] = ahead.front().get();
+    ahead.pop_front();
     SCOPED_TRACE(absl::StrCat(PrintToString(regexes), " ignore_case ", options.ignore_case,
                               " whole_word ", options.whole_word, " binary ", options.binary,
                               " tuning ", tuning, " ", PrintToString(rows)));
-    const auto set = CompileSet(regexes, options, kEveryTuning[tuning]);
     if (options.whole_word && ContextOf(set.status()).reason == "UNSUPPORTED_PATTERN") continue;
-    const Re2Reference re2(regexes, options, rows);
-    ASSERT_EQ(set.ok(), re2.ok()) << set.status();
+    ASSERT_EQ(set.ok(), re2.value().ok()) << set.status();
     if (!set.ok()) continue;
-    const bool fell_back = ExpectRe2(*set, re2, rows);
+    const bool fell_back = ExpectRe2(*set, re2.value(), rows);
     if (!CpuPatterns(**set).empty()) continue;
     EXPECT_FALSE(fell_back);
     pairs_on_own_tables += std::ssize(regexes) * std::ssize(rows);
