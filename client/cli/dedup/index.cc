@@ -12,29 +12,50 @@ constexpr int kMostLinesOfOneKey = 16;
 
 }  // namespace
 
+int Index::Table::Bucket::Size() const {
+  int size = 0;
+  for (const uint32_t number : numbers) size += number != 0 ? 1 : 0;
+  return size;
+}
+
+int Index::Table::Bucket::Count(uint32_t key) const {
+  int count = 0;
+  for (const uint32_t each : keys) count += each == key ? 1 : 0;
+  return count;
+}
+
 template <typename Visitor>
 void Index::Table::ForEach(uint32_t key, const Visitor& visit) const {
-  for (size_t at = Home(key); slots_[at].kept != kVacant; at = After(at)) {
-    if (slots_[at].key == key) visit(slots_[at].kept);
+  for (size_t at = Home(key);; at = After(at)) {
+    const Bucket& bucket = buckets_[at];
+    if (bucket.Count(key) > 0) {
+      for (int slot = 0; slot < Bucket::kSlots; ++slot) {
+        if (bucket.keys[slot] == key && bucket.numbers[slot] != 0) visit(bucket.numbers[slot] - 1);
+      }
+    }
+    if (bucket.numbers.back() == 0) return;
   }
 }
 
 void Index::Table::Add(uint32_t key, uint32_t kept) {
+  Place(key, kept + 1);
+  if (4 * ++taken_ > 3 * buckets_.size() * Bucket::kSlots) Grow();
+}
+
+void Index::Table::Place(uint32_t key, uint32_t number) {
   size_t at = Home(key);
-  for (int equal = 0; slots_[at].kept != kVacant; at = After(at)) {
-    if (slots_[at].key == key && ++equal == kMostLinesOfOneKey) return;
-  }
-  slots_[at] = {.key = key, .kept = kept};
-  if (4 * ++taken_ > 3 * slots_.size()) Grow();
+  while (buckets_[at].numbers.back() != 0) at = After(at);
+  Bucket& bucket = buckets_[at];
+  const int slot = bucket.Size();
+  bucket.keys[slot] = key;
+  bucket.numbers[slot] = number;
 }
 
 void Index::Table::Grow() {
-  const Slots old = std::exchange(slots_, Slots(slots_.size() / 2 * 3));
-  for (const Slot& slot : old) {
-    if (slot.kept == kVacant) continue;
-    size_t at = Home(slot.key);
-    while (slots_[at].kept != kVacant) at = After(at);
-    slots_[at] = slot;
+  const Buckets old = std::exchange(buckets_, Buckets(buckets_.size() / 2 * 3));
+  for (const Bucket& bucket : old) {
+    const int size = bucket.Size();
+    for (int slot = 0; slot < size; ++slot) Place(bucket.keys[slot], bucket.numbers[slot]);
   }
 }
 
@@ -44,8 +65,10 @@ Index::Index(double threshold) {
 
 std::optional<Index::Match> Index::FindOrKeep(const Fingerprint& line) {
   std::optional<Match> best;
+  std::array<int, kBandCount + 1> sharers = {};
   for (size_t band = 0; band < tables_.size(); ++band) {
     tables_[band].ForEach(line.keys[band], [&](uint32_t kept) {
+      ++sharers[band];
       if (best.has_value() && best->kept == kept) return;
       const int agreement = Agreement(line.nibbles, nibbles_[kept]);
       if (agreement < least_agreement_) return;
@@ -57,6 +80,7 @@ std::optional<Index::Match> Index::FindOrKeep(const Fingerprint& line) {
   }
   if (best.has_value()) return best;
   for (size_t band = 0; band < tables_.size(); ++band) {
+    if (sharers[band] == kMostLinesOfOneKey) continue;
     tables_[band].Add(line.keys[band], static_cast<uint32_t>(size()));
   }
   nibbles_.push_back(line.nibbles);

@@ -36,28 +36,33 @@ class Index {
   size_t size() const { return nibbles_.size(); }
 
  private:
-  // From a band's hash to the first kept lines that have it, by linear probing.
+  // From a band's hash to the first kept lines that have it. A full bucket spills into the next.
   class Table {
    public:
     template <typename Visitor>
     void ForEach(uint32_t key, const Visitor& visit) const;
     void Add(uint32_t key, uint32_t kept);
-    void Prefetch(uint32_t key) const { __builtin_prefetch(&slots_[Home(key)]); }
+    void Prefetch(uint32_t key) const { __builtin_prefetch(&buckets_[Home(key)]); }
 
    private:
-    static constexpr uint32_t kVacant = std::numeric_limits<uint32_t>::max();
+    // One cache line, filled from the front. Counting in it takes no branch.
+    struct alignas(64) Bucket {
+      static constexpr int kSlots = 8;
 
-    struct Slot {
-      uint32_t key = 0;
-      uint32_t kept = kVacant;
+      int Size() const;
+      int Count(uint32_t key) const;  // A vacant slot counts for a key of 0.
+
+      std::array<uint32_t, kSlots> keys;
+      std::array<uint32_t, kSlots> numbers;  // Of the kept lines, from 1. 0 is vacant.
     };
-    using Slots = std::vector<Slot, PageAllocator<Slot>>;
+    using Buckets = std::vector<Bucket, PageAllocator<Bucket>>;
 
-    size_t Home(uint32_t key) const { return (uint64_t{key} * slots_.size()) >> 32; }
-    size_t After(size_t at) const { return at + 1 < slots_.size() ? at + 1 : 0; }
+    size_t Home(uint32_t key) const { return (uint64_t{key} * buckets_.size()) >> 32; }
+    size_t After(size_t at) const { return at + 1 < buckets_.size() ? at + 1 : 0; }
+    void Place(uint32_t key, uint32_t number);
     void Grow();
 
-    Slots slots_ = Slots(512);
+    Buckets buckets_ = Buckets(64);
     size_t taken_ = 0;
   };
 
