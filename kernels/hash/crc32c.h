@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "kernels/device/portable.h"
@@ -46,7 +47,8 @@ struct Crc32cTables {
 
 inline constexpr Crc32cTables kCrc32cTables;
 
-// With the CPU's own instruction, where it has one.
-uint32_t HostCrc32c(HostBytes bytes);
+// With the CPU's own instruction, where it has one. That is slow to give a result but quick to
+// start again, so it takes two rows at a time.
+std::array<uint32_t, 2> HostCrc32c(HostBytes first, HostBytes second);
 
 }  // namespace warpstring

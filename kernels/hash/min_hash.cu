@@ -18,6 +18,7 @@ namespace {
 constexpr int32_t kShortTaskShingles = TileSize(128, 5);
 constexpr int32_t kLongTaskShingles = TileSize(512, 19);
 constexpr int32_t kBytesForLongTasks = TileSize(1 << 20, 1 << 12);
+constexpr int32_t kShinglesPerThread = Vector::kWords;
 // It divides the default count, and wastes little of 64, 128 or 256.
 constexpr int kValuesPerThread = 13;
 static_assert(kValuesPerThread <= MinHashParameters::kPadding);
@@ -111,6 +112,29 @@ std::vector<Slab> MeasureSlabs(const std::vector<Slab>& slabs, const SigningPlan
   return workspace.Read(on_device, 0, std::ssize(slabs));
 }
 
+// The shingles at the first four bytes, where each character is one byte. They share their loads.
+WS_DEVICE Vector HashByteShingles(const Shingling& shingling, const OverlappingBytes& bytes) {
+  Murmur3State<uint32_t> states[kShinglesPerThread];
+  WS_UNROLL
+  for (int i = 0; i < kShinglesPerThread; ++i) states[i].hash = shingling.seed;
+  uint64_t pair = uint64_t{bytes.Read32(4)} << 32 | bytes.Read32(0);
+  for (int32_t at = 4; at <= shingling.size; at += 4) {
+    WS_UNROLL
+    for (int i = 0; i < kShinglesPerThread; ++i)
+      states[i].Add(static_cast<uint32_t>(pair >> (8 * i)));
+    pair = uint64_t{bytes.Read32(at + 4)} << 32 | pair >> 32;
+  }
+  const uint32_t rest_mask = (1U << (8 * (shingling.size & 3))) - 1;
+  Vector hashes;
+  WS_UNROLL
+  for (int i = 0; i < kShinglesPerThread; ++i) {
+    states[i].AddRest(static_cast<uint32_t>(pair >> (8 * i)) & rest_mask);
+    states[i].Finish(shingling.size);
+    hashes.words[i] = Max(states[i].hash, 1U);
+  }
+  return hashes;
+}
+
 void HashShinglesAsync(const SigningPlan& plan, const Slab& slab, const Handover& handover,
                        Workspace& workspace) {
   const Shingling shingling = plan.shingling;
@@ -118,19 +142,32 @@ void HashShinglesAsync(const SigningPlan& plan, const Slab& slab, const Handover
   uint32_t* hashes = plan.hashes;
   // Hashing the shingles that cross rows too, which nothing reads, is cheaper than finding rows.
   const int32_t end = slab.end.unit - shingling.size + 1;
-  const int32_t per_launch = kShingleUnitsPerLaunch / Max(shingling.size, 16);
-  for (int32_t first = slab.begin.unit; first < end; first += per_launch) {
+  // One shingle of words may already take a thread a millisecond.
+  const int32_t per_thread = shingling.words ? 1 : kShinglesPerThread;
+  const int32_t per_launch =
+      kShingleUnitsPerLaunch / Max(shingling.size, 16) / per_thread * per_thread;
+  for (int32_t first = slab.begin.unit / per_thread * per_thread; first < end;
+       first += per_launch) {
     ForEachAsync(
-        Min(per_launch, end - first),
-        [=] WS_KERNEL(int32_t index) {
-          const int32_t unit = first + index;
-          const OverlappingBytes bytes = units.Bytes(unit, unit + shingling.size);
-          if (bytes.size <= kMaxDeviceHashRowBytes) {
-            hashes[unit] = shingling.HashOf(bytes);
-            return;
+        DivideUp(Min(per_launch, end - first), per_thread),
+        [=] WS_KERNEL(int32_t thread) {
+          const int32_t begin = first + thread * per_thread;
+          const int32_t covered = shingling.size + per_thread - 1;
+          if (begin + per_thread <= end && !shingling.words) {
+            const OverlappingBytes bytes = units.Bytes(begin, begin + covered);
+            if (bytes.size == covered)
+              return StoreAligned(hashes + begin, 0, HashByteShingles(shingling, bytes));
           }
-          const int32_t row = LastNotAbove(units.firsts, slab.begin.row, slab.end.row - 1, unit);
-          if (unit + shingling.size <= units.firsts[row + 1]) handover.Ask(row);
+          for (int32_t unit = Max(begin, slab.begin.unit); unit < Min(begin + per_thread, end);
+               ++unit) {
+            const OverlappingBytes bytes = units.Bytes(unit, unit + shingling.size);
+            if (bytes.size <= kMaxDeviceHashRowBytes) {
+              hashes[unit] = shingling.HashOf(bytes);
+              continue;
+            }
+            const int32_t row = LastNotAbove(units.firsts, slab.begin.row, slab.end.row - 1, unit);
+            if (unit + shingling.size <= units.firsts[row + 1]) handover.Ask(row);
+          }
         },
         workspace);
   }

@@ -77,7 +77,12 @@ class RowHasher {
         for (size_t i = 0; i < count; ++i) values[i] = SparkMurmur3(row_at(i), seed_);
         return;
       case HashAlgorithm::kCrc32c:
-        for (size_t i = 0; i < count; ++i) values[i] = HostCrc32c(row_at(i));
+        for (size_t i = 0; i < count; i += 2) {
+          const size_t next = std::min(i + 1, count - 1);
+          const std::array<uint32_t, 2> pair = HostCrc32c(row_at(i), row_at(next));
+          values[i] = pair[0];
+          values[next] = pair[1];
+        }
         return;
       case HashAlgorithm::kMd5:
         for (size_t i = 0; i < count; ++i) HostMd5(row_at(i), digest(i));
