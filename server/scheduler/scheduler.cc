@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
-#include <limits>
 #include <set>
 #include <thread>
 #include <tuple>
@@ -17,7 +16,7 @@
 #include "server/scheduler/batch.h"
 #include "server/scheduler/batcher.h"
 #include "server/scheduler/crew.h"
-#include "server/scheduler/router.h"
+#include "server/scheduler/planner.h"
 
 namespace warpstring {
 namespace {
@@ -25,7 +24,6 @@ namespace {
 // A GPU with enough lanes keeps its first for small jobs, so that they never wait for large ones.
 // As that one lane takes them all, they also gather into batches before they take more cores.
 constexpr int kMinLanesForExpress = 3;
-constexpr int64_t kSmallJobWeight = 64 << 10;
 constexpr int64_t kSmallBatchWeight = 256 << 10;
 // When small jobs have waited this long, the other lanes help.
 constexpr absl::Duration kExpressPatience = absl::Microseconds(50);
@@ -36,12 +34,9 @@ constexpr int kMinCpuLanesToLinger = 8;
 // once.
 constexpr int kCpuLaneNiceness = 10;
 
-absl::Status Unavailable(const std::string& message, const char* reason) {
-  return MakeError(absl::StatusCode::kUnavailable, message, {.reason = reason});
-}
-
 absl::Status ShuttingDown() {
-  return Unavailable("the server is shutting down; retry on another", "DRAINING");
+  return MakeError(absl::StatusCode::kUnavailable, "the server is shutting down; retry on another",
+                   {.reason = "DRAINING"});
 }
 
 absl::Status Cancelled() {
@@ -52,8 +47,6 @@ absl::Status Expired() {
   return MakeError(absl::StatusCode::kDeadlineExceeded, "the deadline passed",
                    {.reason = "DEADLINE_EXCEEDED"});
 }
-
-int64_t OutputBytes(const Job& job) { return job.output ? std::ssize(*job.output) : 0; }
 
 // The tasks that wait for some lanes, and those of the lanes that are idle.
 struct Queue {
@@ -83,8 +76,12 @@ class Scheduler::Impl {
         clock_(clock),
         gpu_batch_bytes_(gpus.empty() ? 0 : gpus.front()->batch_bytes()),
         has_express_(!gpus.empty() && gpus.front()->lanes() >= kMinLanesForExpress),
-        queue_budget_(options.max_queue_bytes),
-        reply_budget_(options.max_unsent_bytes),
+        planner_(options,
+                 {.cpu_lanes = cpu->lanes(),
+                  .cpu_batch_bytes = cpu->batch_bytes(),
+                  .gpu_batch_bytes = gpu_batch_bytes_,
+                  .has_express = has_express_},
+                 observer),
         cpu_{.backend = std::move(cpu), .placement = Placement::kCpu},
         for_cpu_{.batcher = MakeBatcher(cpu_.backend->batch_bytes()), .crew = cpu_crew_},
         bulk_{.batcher = MakeBatcher(gpu_batch_bytes_), .crew = bulk_crew_},
@@ -116,25 +113,22 @@ class Scheduler::Impl {
 
   absl::StatusOr<Reservation> Admit(int64_t request_bytes) {
     if (draining_) return ShuttingDown();
-    return Reserve(request_bytes);
+    return planner_.Reserve(request_bytes);
   }
 
   void Submit(Job request, Done done) {
     const auto* stateful = dynamic_cast<const StatefulOperation*>(request.operation.get());
-    absl::Status refusal;
-    if (stateful == nullptr) refusal = request.input.CheckRowBytes(options_.max_row_bytes);
-    if (refusal.ok())
-      refusal = request.operation->CheckGrowth(request.input, MaxStepBytes(request));
-    if (refusal.ok()) refusal = AdmitPieces(request);
-    if (!refusal.ok()) {
+    if (absl::Status refusal = planner_.Accept(request, stateful != nullptr); !refusal.ok()) {
       request.memory.Release();
       done({.status = std::move(refusal)});
       return;
     }
     const absl::Time now = clock_.Now();
-    auto [owned, side] = stateful != nullptr
-                             ? PlanAtHome(std::move(request), *stateful, std::move(done), now)
-                             : Plan(std::move(request), std::move(done), now);
+    auto [owned, side] =
+        stateful != nullptr
+            ? planner_.PlanWhole(std::move(request), *stateful, SettleHome(*stateful),
+                                 std::move(done), now)
+            : planner_.PlanPieces(std::move(request), bulk_lanes_, std::move(done), now);
     ActiveJob& job = *owned;
     job.WatchCancellation([this, &job] { Cancel(job); });
 
@@ -176,8 +170,8 @@ class Scheduler::Impl {
   }
 
   SchedulerStats stats() const {
-    SchedulerStats stats = {.queue_bytes = queue_budget_.used(),
-                            .unsent_bytes = reply_budget_.used()};
+    SchedulerStats stats = {.queue_bytes = planner_.queue_bytes(),
+                            .unsent_bytes = planner_.unsent_bytes()};
     for (const Device& gpu : gpus_) {
       stats.gpus.push_back({.info = gpu.backend->device().value_or(DeviceInfo()),
                             .healthy = gpu.healthy,
@@ -192,42 +186,8 @@ class Scheduler::Impl {
   const Clock& clock() const { return clock_; }
 
  private:
-  absl::StatusOr<Reservation> Reserve(int64_t request_bytes) {
-    const int64_t limit = queue_budget_.capacity();
-    if (request_bytes > limit) {
-      return LimitExceeded(
-          absl::StrCat("the request has ", request_bytes, " bytes, over the limit of ", limit,
-                       " (--max-queue-bytes)"),
-          {.reason = "REQUEST_TOO_LARGE", .needed = request_bytes});
-    }
-    const int64_t bytes = std::max(request_bytes, std::min(kMinRequestBytes, limit));
-    if (!queue_budget_.TryTake(bytes)) {
-      return Unavailable(
-          absl::StrCat("the queue is full at ", limit, " bytes (--max-queue-bytes); retry later"),
-          "QUEUE_FULL");
-    }
-    return Reservation(queue_budget_, bytes);
-  }
-
-  // Rows in shared memory take no room in the queue, but the records of their pieces do.
-  absl::Status AdmitPieces(Job& job) {
-    const int64_t bytes = ActiveJob::MemoryBytes(job, cpu_.backend->batch_bytes());
-    if (bytes <= std::max(job.memory.bytes(), kMinRequestBytes) ||
-        job.memory.bytes() >= job.input.bytes()) {
-      return absl::OkStatus();
-    }
-    absl::StatusOr<Reservation> memory = Reserve(bytes);
-    if (!memory.ok()) return memory.status();
-    job.memory = *std::move(memory);
-    return absl::OkStatus();
-  }
-
   Batcher MakeBatcher(int64_t max_weight) const {
     return Batcher({max_weight, options_.max_batch_requests, options_.max_batch_delay});
-  }
-
-  int64_t MaxStepBytes(const Job& job) const {
-    return std::min(options_.max_response_bytes + OutputBytes(job), kMaxBufferBytes);
   }
 
   int BulkLanesOf(const Device& gpu) const { return gpu.backend->lanes() - (has_express_ ? 1 : 0); }
@@ -239,55 +199,8 @@ class Scheduler::Impl {
     }
   }
 
-  // Chooses the job's side, and cuts it up for that. Holds no lock.
-  std::pair<std::unique_ptr<ActiveJob>, Placement> Plan(Job request, Done done, absl::Time now) {
-    const int64_t weight = request.input.weight() * request.operation->expansion();
-    const char* const cpu_reason = bulk_lanes_ > 0 ? request.cpu_reason : nullptr;
-    const int gpu_lanes =
-        request.cpu_reason != nullptr || request.cpu_only ? 0 : bulk_lanes_.load();
-    const bool small = has_express_ && weight <= std::min(kSmallJobWeight, gpu_batch_bytes_ / 16);
-    // A job of a few batches is cut smaller, so that its copies and kernels still overlap.
-    const int64_t piece_bytes[] = {
-        cpu_.backend->batch_bytes(),
-        std::clamp(weight / std::max(gpu_lanes, 1), gpu_batch_bytes_ / 4, gpu_batch_bytes_)};
-    const auto demand = [&](Placement side, int lanes) {
-      const int64_t pieces = weight / piece_bytes[static_cast<int>(side)] + 1;
-      return Router::Demand{static_cast<int>(std::min<int64_t>(pieces, lanes)), lanes};
-    };
-
-    Placement side = gpu_lanes > 0 ? Placement::kCuda : Placement::kCpu;
-    std::optional<Router::Choice> choice;
-    if (options_.route_by_cost && gpu_lanes > 0) {
-      choice = router_.Choose(
-          {.key = request.kind.empty() ? std::string_view(request.operation->key()) : request.kind,
-           .weight = request.input.weight(),
-           .variant = (request.input_pinned ? 1 : 0) + (request.output_pinned ? 2 : 0),
-           .demands = {demand(Placement::kCpu, cpu_.backend->lanes()),
-                       small ? Router::Demand{} : demand(Placement::kCuda, gpu_lanes)}});
-      side = choice->placement;
-    }
-    // A result may fill the client's own memory. Counting on beyond that tells how much it needs.
-    const int64_t in_reply =
-        std::min(options_.max_response_bytes, request.max_result_bytes.value_or(kMaxBufferBytes));
-    auto quota = std::make_shared<ReplyQuota>(
-        std::min<int64_t>(in_reply + OutputBytes(request), std::numeric_limits<int32_t>::max()),
-        reply_budget_);
-    const ActiveJob::Sizes sizes = {piece_bytes[static_cast<int>(side)], MaxStepBytes(request),
-                                    in_reply, side};
-    auto job = std::make_unique<ActiveJob>(std::move(request), std::move(done), std::move(quota),
-                                           sizes, now);
-    job->set_small(small);
-    if (choice) job->SetChoice(router_, *choice);
-    for (int piece = 0; cpu_reason != nullptr && piece < job->piece_count(); ++piece) {
-      observer_.OnFallback(cpu_reason);
-    }
-    return {std::move(job), side};
-  }
-
-  // The same for a job that runs whole, where its state is. A new state gets its home here.
-  std::pair<std::unique_ptr<ActiveJob>, Placement> PlanAtHome(Job request,
-                                                              const StatefulOperation& operation,
-                                                              Done done, absl::Time now) {
+  // A new state gets its home at its first job. Holds no lock.
+  Placement SettleHome(const StatefulOperation& operation) {
     std::optional<State::Home>& home = operation.state().home;
     if (!options_.route_by_cost || operation.pays_on_gpu()) {
       for (size_t tries = 0; !home && tries < gpus_.size(); ++tries) {
@@ -296,12 +209,7 @@ class Scheduler::Impl {
       }
     }
     if (!home) home = {kCpuHome, &cpu_.healthy};
-    const int64_t limit = options_.max_response_bytes;
-    auto job = std::make_unique<ActiveJob>(
-        std::move(request), std::move(done), std::make_shared<ReplyQuota>(limit, reply_budget_),
-        ActiveJob::Sizes{2 * kMaxBufferBytes, limit, limit}, now);
-    job->set_stateful(operation);
-    return {std::move(job), home->device == kCpuHome ? Placement::kCpu : Placement::kCuda};
+    return home->device == kCpuHome ? Placement::kCpu : Placement::kCuda;
   }
 
   void Cancel(ActiveJob& job) {
@@ -518,10 +426,7 @@ class Scheduler::Impl {
   std::atomic<bool> draining_ = false;
   std::atomic<int> bulk_lanes_ = 0;  // Of the healthy GPUs. Changes under the lock.
   std::atomic<size_t> homes_given_ = 0;
-  // Every job changes these, from several cores, so each has a cache line of its own.
-  alignas(64) Budget queue_budget_;
-  alignas(64) Budget reply_budget_;
-  alignas(64) Router router_;
+  Planner planner_;
 
   alignas(64) mutable BriefMutex mutex_;  // Guards what follows, except for the back ends.
   int64_t open_jobs_ = 0;

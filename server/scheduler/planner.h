@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "kernels/core/budget.h"
+#include "kernels/core/state.h"
+#include "server/scheduler/active_job.h"
+#include "server/scheduler/job.h"
+#include "server/scheduler/observer.h"
+#include "server/scheduler/router.h"
+#include "server/scheduler/scheduler.h"
+
+namespace warpstring {
+
+// What happens to a job before it enters a queue, and so without the scheduler's lock: it is held
+// against the limits, given a side and cut up. It must outlive its jobs. Thread-safe.
+class Planner {
+ public:
+  struct Backends {
+    int cpu_lanes;
+    int64_t cpu_batch_bytes;
+    int64_t gpu_batch_bytes;
+    bool has_express;  // Whether each GPU keeps a lane for small jobs.
+  };
+
+  struct Plan {
+    std::unique_ptr<ActiveJob> job;
+    Placement side;
+  };
+
+  Planner(const SchedulerOptions& options, const Backends& backends, SchedulerObserver& observer);
+
+  // As Scheduler::Admit, but for the drain.
+  absl::StatusOr<Reservation> Reserve(int64_t request_bytes);
+
+  // An error means that the job must not run. Otherwise its reservation may have grown.
+  absl::Status Accept(Job& job, bool stateful);
+
+  // `bulk_lanes` are those of the healthy GPUs that take jobs of any size.
+  Plan PlanPieces(Job request, int bulk_lanes, Done done, absl::Time now);
+
+  // For a job that runs whole, on the side that holds its state.
+  Plan PlanWhole(Job request, const StatefulOperation& operation, Placement side, Done done,
+                 absl::Time now);
+
+  int64_t queue_bytes() const { return queue_budget_.used(); }
+  int64_t unsent_bytes() const { return reply_budget_.used(); }
+
+ private:
+  absl::Status AdmitPieces(Job& job);
+  int64_t MaxStepBytes(const Job& job) const;
+
+  const SchedulerOptions options_;
+  const Backends backends_;
+  SchedulerObserver& observer_;
+  // Every job changes these, from several cores, so each has a cache line of its own.
+  alignas(64) Budget queue_budget_;
+  alignas(64) Budget reply_budget_;
+  alignas(64) Router router_;
+};
+
+}  // namespace warpstring
