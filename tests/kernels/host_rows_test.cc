@@ -107,12 +107,24 @@ class Scribbler {
                {"\n", "a", "\r\n", "a\u0301\u0316Σ", "ab", "\r", "ab0\n\r\xff\u212a", ""}) {
             texts.push_back(random.Text(std::ssize(buffer), alphabet));
           }
+          texts.push_back(WholeCharacters(buffer.size(), random));
           while (!stop.stop_requested()) Write(texts[passes_++ % texts.size()], buffer.data());
         }) {}
 
   int64_t passes() const { return passes_; }
 
  private:
+  // Ones that grow, shrink, compose, reorder or are whitespace, which loose bytes seldom make.
+  static std::string WholeCharacters(size_t bytes, Random& random) {
+    constexpr std::string_view kCharacters[] = {"a",      "\u0301", "\u0316", "\u0390",    "\u03a3",
+                                                "\u0130", "\u1100", "\u1161", "\u11a8",    "\u212a",
+                                                "\u3000", "\uac01", "\ufdfa", "\U00010400"};
+    std::string text;
+    while (text.size() < bytes) text += kCharacters[random.Between(0, std::ssize(kCharacters) - 1)];
+    text.resize(bytes);
+    return text;
+  }
+
   // The race is the point.
   [[gnu::no_sanitize("thread")]] static void Write(const std::string& text, volatile char* buffer) {
     for (size_t i = 0; i < text.size(); ++i) buffer[i] = text[i];
@@ -145,7 +157,7 @@ TEST(RewrittenInputTest, EveryOperationStaysInBounds) {
     const auto operation = MakePipeline(steps, stage);
     for (const Input& input : inputs) {
       // Where the two threads share a core, this waits for the other's turn.
-      const int64_t until = scribbler.passes() + 8;
+      const int64_t until = scribbler.passes() + 9;
       for (int round = 0; round < 8 || scribbler.passes() < until; ++round) {
         const RunResult result = RunAsOneBatch(*backend, *operation, {input}, 5'000).front();
         if (result.status.ok()) {
@@ -177,7 +189,13 @@ TEST(RewrittenInputTest, EveryOperationStaysInBounds) {
       {MakeSlice(9, -9)},
       {MakeReverse()},
       {MakeUnicodeLower()},
+      {MakeUnicodeUpper()},
+      {MakeCasefold()},
+      {MakeNormalize(NormalForm::kNfc)},
+      {MakeNormalize(NormalForm::kNfd)},
       {MakeNormalize(NormalForm::kNfkc)},
+      {MakeNormalize(NormalForm::kNfkd)},
+      {MakeStripAccents()},
       {MakeShiftBits(11)},
       {MakeRotateBits(-3)},
       {MakeMoveBits(1, 5, 2).value()}};
