@@ -1,5 +1,6 @@
 #include "kernels/regex/warp_tables.h"
 
+#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -29,6 +30,28 @@ std::vector<uint32_t> RowsOfList(const Unit& unit, const DeviceTable& table, uin
     rows.insert(rows.end(), sources.begin(), sources.end());
   }
   return rows;
+}
+
+// The most rows that one step follows, as only the takers of one class are live together.
+uint32_t MostRows(const Unit& unit, const DeviceTable& table,
+                  const std::vector<uint32_t>& rows_by_place) {
+  std::vector<uint32_t> counts(rows_by_place.size());
+  for (size_t place = 0; place < counts.size(); ++place) {
+    for (uint32_t row = rows_by_place[place]; row != 0; ++counts[place]) {
+      row = (table[row] & Unit::kMoreRows) != 0 ? row + 1 + unit.live_words : 0;
+    }
+  }
+  uint32_t most = 0;
+  for (uint32_t rune_class = 0; rune_class < unit.class_count; ++rune_class) {
+    uint32_t rows = 0;
+    for (uint32_t w = 0; w < unit.live_words; ++w) {
+      uint32_t far =
+          table[unit.takers + rune_class * unit.live_words + w] & table[unit.far_targets + w];
+      for (; far != 0; far &= far - 1) rows += counts[w * 32 + LowestOne(far)];
+    }
+    most = std::max(most, rows);
+  }
+  return most;
 }
 
 std::vector<uint32_t> WatchedPlaces(const Unit& unit, const DeviceTable& table) {
@@ -75,6 +98,11 @@ void PrepareForWarp(size_t places, Unit& unit, DeviceTable& table) {
       table.resize(size_before);
       return;
     }
+  }
+  // The limits on work count a list that places share once, but a warp follows it for each.
+  if (MostRows(unit, table, rows_by_place) > 2 * unit.cost) {
+    table.resize(size_before);
+    return;
   }
   unit.far_rows = AppendArray(table, rows_by_place);
   unit.watched = AppendArray(table, WatchedPlaces(unit, table));

@@ -98,6 +98,19 @@ TEST(RegexCompileTest, BlowUpGetsAnNfaAndLittleMemory) {
   EXPECT_LT(MemoryBytes(*set), 16 << 10);
 }
 
+// Each condition is a row that a warp would follow for each of the choices.
+TEST(RegexCompileTest, NoWarpTakesFarMoreStepsThanItsCost) {
+  std::string choices = "(?:x";
+  for (int i = 0; i < 1000; ++i) choices += "|x";
+  const auto gets_a_warp = [&](const std::string& before) {
+    const auto set = CompileSet({before + choices + ")"}, {}, {.dfa_effort = 0}).value();
+    EXPECT_TRUE(CpuPatterns(*set).empty());
+    return set->has_warp_units;
+  };
+  EXPECT_TRUE(gets_a_warp("(?:a|b)"));
+  EXPECT_FALSE(gets_a_warp(R"((?:a\b|b\B|c$|d^|e(?m:$)|f(?m:^)))"));
+}
+
 TEST(RegexCompileTest, FindsRequiredLiterals) {
   const std::pair<const char*, std::vector<Clause>> cases[] = {
       {"Chrome/\\d+.*Mobile", {{"chrome/"}, {"mobile"}}},
