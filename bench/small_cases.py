@@ -36,6 +36,12 @@ def heavy_loads(rig: Rig) -> dict[str, Callable[[], Load]]:
         search += ["--match-kind=overlapping", f"--report={report}"]
         return Load(search, inputs.only_a(request), request, row, "shm", calls)
 
+    def nearest() -> Load:
+        # About T10's pairs, but with fewer candidates, since those would fill gRPC instead.
+        count = rig.settings.nearest_candidates // 10
+        operation = ["nearest", "--candidates", str(inputs.phrases(count, 2))]
+        return Load(operation, inputs.phrases(count, 1), 24 * count, "lines", "shm", 3)
+
     return {
         "windows of lines": lambda: Load(
             windows, inputs.head(size // 16), size // 16, "lines", "shm", 8
@@ -59,6 +65,7 @@ def heavy_loads(rig: Rig) -> dict[str, Callable[[], Load]]:
             "shm",
             8,
         ),
+        "Nearest of 100,000 rows": nearest,
         "words-10k in 64 MiB rows": lambda: Load(
             rig.search(), inputs.head(size), size, size, "shm", 8
         ),
