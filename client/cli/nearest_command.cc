@@ -24,11 +24,13 @@ constexpr int64_t kMostNeighboursAtOnce = int64_t{256} << 10;
 size_t NearestChunkBytes(const std::vector<std::string_view>& candidates, v1::Backend backend) {
   constexpr size_t kLeastCells = 32;
   constexpr size_t kShortLineBytes = 8;
+  // A CPU takes as long for one short line as for the 16 that fill a vector.
+  constexpr size_t kLeastBytes = 1024;
   size_t candidate_cells = 0;
   for (const std::string_view each : candidates)
     candidate_cells += std::max(each.size(), kLeastCells);
   const size_t work = size_t{1} << (backend == v1::BACKEND_CUDA ? 43 : 35);
-  return std::clamp<size_t>(work / candidate_cells / kLeastCells * kShortLineBytes, 256,
+  return std::clamp<size_t>(work / candidate_cells / kLeastCells * kShortLineBytes, kLeastBytes,
                             size_t{256} << 10);
 }
 
