@@ -419,7 +419,8 @@ def what_fails() -> Panels:
             "Fallbacks to the CPU",
             "Pieces of requests that the GPU handed to the CPU. Results are the same, but "
             "slower. long_row is the data's shape, the regex reasons a pattern that does not suit "
-            "a GPU, device_memory a limit that is too low, and device_fault a lost GPU." + ALL_METHODS,
+            "a GPU, device_memory a limit that is too low, and device_fault a lost GPU."
+            + ALL_METHODS,
             {
                 "{{reason}}": total(
                     f"rate({series('cpu_fallbacks_total')}[$__rate_interval])"

@@ -19,7 +19,7 @@ size_t CharacterBytes(const std::string& row, size_t at, const RE2& empty) {
 }  // namespace
 
 Re2Reference::Re2Reference(const std::vector<std::string>& regexes, const RegexOptions& options,
-                           const std::vector<std::string>& rows) {
+                           const std::vector<std::string>& rows, bool ends_alone) {
   RE2::Options settings(RE2::Quiet);
   settings.set_case_sensitive(!options.ignore_case);
   if (options.binary) settings.set_encoding(RE2::Options::EncodingLatin1);
@@ -53,13 +53,14 @@ Re2Reference::Re2Reference(const std::vector<std::string>& regexes, const RegexO
     }
     int64_t last_end = -1;
     for (size_t at = 0; at <= text.size() && find(all, at, RE2::UNANCHORED, match);) {
-      if (match.start == match.end && match.end == last_end) {
-        at += CharacterBytes(text, at, empty);
-        continue;
-      }
       match.id = 0;
       for (Match own = {}; match.id + 1 < each.size(); ++match.id) {
         if (find(*each[match.id], match.start, RE2::ANCHOR_START, own)) break;
+      }
+      if (ends_alone) find(*each[match.id], match.start, RE2::ANCHOR_START, match);
+      if (match.start == match.end && match.end == last_end) {
+        at += CharacterBytes(text, at, empty);
+        continue;
       }
       matches_.push_back(match);
       at = last_end = match.end;

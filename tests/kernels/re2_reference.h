@@ -13,8 +13,10 @@ namespace warpstring {
 // The contract, as RE2 gives it for the regexes joined by `|`.
 class Re2Reference {
  public:
+  // Where a loop may prefer to match nothing, RE2 can end a regex's match elsewhere once it is in
+  // a group. With `ends_alone`, each match ends where RE2 ends it for its regex as written.
   Re2Reference(const std::vector<std::string>& regexes, const RegexOptions& options,
-               const std::vector<std::string>& rows);
+               const std::vector<std::string>& rows, bool ends_alone = false);
 
   // Whether RE2 takes the regexes. If not, nothing is expected.
   bool ok() const { return ok_; }

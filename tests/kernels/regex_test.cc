@@ -163,7 +163,8 @@ RandomCase DrawRandomCase(int seed) {
                    .binary = random.Between(0, 3) == 0};
   drawn.tuning = random.Between(0, std::ssize(kEveryTuning) - 1);
   drawn.set = CompileSet(drawn.regexes, drawn.options, kEveryTuning[drawn.tuning]);
-  drawn.re2.emplace(drawn.regexes, drawn.options, drawn.rows);
+  drawn.re2.emplace(drawn.regexes, drawn.options, drawn.rows,
+                    /*ends_alone=*/drawn.set.ok() && !CpuPatterns(**drawn.set).empty());
   return drawn;
 }
 
@@ -193,6 +194,14 @@ TEST_P(RegexTest, RandomSetsAgreeWithRe2) {
     EXPECT_FALSE(fell_back);
     pairs_on_own_tables += std::ssize(regexes) * std::ssize(rows);
   }
+}
+
+// In a group, RE2 would let the first regex take four letters.
+TEST_P(RegexTest, LoopThatPrefersNothingEndsAsRe2EndsItAlone) {
+  const TestRows regexes = {"abb|(?:|a{2}a[ab]?x*?)+", R"(\w)"};
+  const TestRows rows = {"aaaaa "};
+  ExpectRe2(CompileSet(regexes).value(), Re2Reference(regexes, {}, rows, /*ends_alone=*/true),
+            rows);
 }
 
 TEST_P(RegexTest, RandomLongRowsAgreeWithRe2) {

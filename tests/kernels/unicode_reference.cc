@@ -54,7 +54,7 @@ class PlainUnicode {
 
  private:
   template <typename Iterator>
-  bool NextIsCased(Iterator next, Iterator end) const {
+  bool NextIsCased(Iterator next, const Iterator& end) const {
     while (next != end && ignorable_.Contains(*next)) ++next;
     return next != end && cased_.Contains(*next);
   }

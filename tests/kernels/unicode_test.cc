@@ -60,8 +60,8 @@ const std::vector<std::u32string>& TrickyAlphabets() {
       U"\u0301\u0316\u0323\u0334\u0345\u05b0\u0f71\u0f72\u0f73\U0001d165\U0001d16d\u302e\u03b1",
       U"\u1100\u1112\u1113\u1161\u1175\u11a7\u11a8\u11c2\uac00\uac01\ud7a3\u3131\u314f\u0301",
       U"\u09c7\u09be\u09d7\u0cc6\u0cc2\u0cd5\u0dd9\u0dcf\u0dca\u0915\u093c\u094d\u0958",
-      U"\U00016d63\U00016d67\U00016d68\U00016d69\U0001138b\U000113c2\U000113c5\U000113b8"
-      U"\U0001611e\U0001611f\U00016121\U00016129",
+      (U"\U00016d63\U00016d67\U00016d68\U00016d69\U0001138b\U000113c2\U000113c5\U000113b8"
+       U"\U0001611e\U0001611f\U00016121\U00016129"),
       U"\ufdfa\u3300\u00a8\u00bd\uff76\uff9e\u304b\u3099\u1e9b\u0323\u212b\U0002f800\U0001d15e",
       {0xdc80, 0xdc81, 0xdca3, 0xdcbf, 0xdcc0, 0xdccc, 0xdcce, 0xdce0, 0xdced, 0xdcf0, 0xdcf4,
        0xdcff, U'e', 0x301}};

@@ -22,7 +22,8 @@ class CountUp final : public StatefulOperation {
 
   void RunCpu(Piece& piece) const override {
     state_.changing = true;
-    piece.outcome.row_count = state_.spare != nullptr ? (*state_.spare = 1) : ++*state_.memory;
+    piece.outcome.row_count =
+        static_cast<uint8_t>(state_.spare != nullptr ? (*state_.spare = 1) : ++*state_.memory);
   }
 
  private:
