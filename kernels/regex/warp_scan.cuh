@@ -234,6 +234,8 @@ WS_DEVICE void ScanInWarp(const RegexTables& set, const Unit& unit, const RowTex
   SyncLanes();
   if (unit.live_words <= kWarpLanes) {
     ScanWithWords<1, kTrace>(set, unit, row, stretch, one_is_enough, state, trace, on_start);
+  } else if (unit.live_words <= 3 * kWarpLanes) {
+    ScanWithWords<3, kTrace>(set, unit, row, stretch, one_is_enough, state, trace, on_start);
   } else {
     ScanWithWords<kMaxWordsInLane, kTrace>(set, unit, row, stretch, one_is_enough, state, trace,
                                            on_start);

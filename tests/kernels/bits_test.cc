@@ -4,6 +4,7 @@
 
 #include "kernels/transform/transform.h"
 #include "tests/kernels/harness.h"
+#include "tests/support/gpu.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/test_data.h"
 
@@ -77,7 +78,7 @@ TEST_P(BitsTest, ShiftsAndRotatesByEveryDistance) {
   TestRows rows;
   for (int size = 0; size <= 35; ++size) rows.push_back(random.Text(size));
   std::vector<int64_t> deltas = {kMin, kMin + 1, kMax, int64_t{1} << 32, -(int64_t{1} << 35) - 3};
-  for (int64_t delta = -290; delta <= 290; ++delta) deltas.push_back(delta);
+  for (int64_t delta = -290; delta <= 290; delta += ShortTests() ? 9 : 1) deltas.push_back(delta);
   for (const int64_t delta : deltas) {
     ASSERT_TRUE(Gives(RunOnce(Only(MakeShiftBits(delta)), rows), Shifted(rows, delta))) << delta;
     ASSERT_TRUE(Gives(RunOnce(Only(MakeRotateBits(delta)), rows), Rotated(rows, delta))) << delta;
@@ -88,8 +89,8 @@ TEST_P(BitsTest, OverlappingMovesInBothDirectionsAtEveryAlignment) {
   Random random(5);
   TestRows rows(16);  // An odd size, so the rows start at every place in a vector.
   for (std::string& row : rows) row = random.Text(23);
-  for (int64_t start = 17; start < 25; ++start) {
-    for (int64_t delta = -17; delta <= 17; ++delta) {
+  for (int64_t start = 17; start < 25; start += ShortTests() ? 3 : 1) {
+    for (int64_t delta = -17; delta <= 17; delta += ShortTests() ? 5 : 1) {
       for (const int64_t count : {1, 7, 8, 18, 35, 143}) {
         ASSERT_TRUE(Gives(RunOnce(Only(MakeMoveBits(start, count, delta).value()), rows),
                           Moved(rows, start, count, delta)))

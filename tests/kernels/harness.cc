@@ -186,11 +186,16 @@ void BackendTest::ExpectAlways(const OperationPtr& operation, const TestRows& ro
     }
   };
   std::vector<Input> mixed;
-  for (const auto& form : forms) {
-    check({form->input, form->input}, form->input.weight() / 3 + 1, form->name + ", twice and cut");
-    mixed.push_back(form->input);
+  mixed.reserve(forms.size());
+  for (const auto& form : forms) mixed.push_back(form->input);
+  // Racecheck takes milliseconds for each launch.
+  if (!ShortTests() || !GetParam().starts_with("cuda")) {
+    for (const auto& form : forms) {
+      check({form->input, form->input}, form->input.weight() / 3 + 1,
+            form->name + ", twice and cut");
+    }
+    check({mixed.back()}, kMaxBufferBytes, "alone");
   }
-  check({mixed.back()}, kMaxBufferBytes, "alone");
   check(mixed, kMaxBufferBytes, "all forms together");
   // An area that is only just large enough, and a roomy one, by turns.
   const Input& last = mixed.back();

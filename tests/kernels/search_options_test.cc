@@ -16,6 +16,7 @@
 #include "kernels/unicode/utf8.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/search_reference.h"
+#include "tests/support/gpu.h"
 #include "tests/support/status_matchers.h"
 
 namespace warpstring {
@@ -256,7 +257,7 @@ TEST_P(SearchOptionsTest, NamedCases) {
     SCOPED_TRACE(name);
     ExpectAlways(SearchIn(Compile(literals, options), Report::kMatches, unit), rows,
                  MatchesAsColumns(matches));
-    ExpectReference(literals, options, rows);
+    if (!ShortTests()) ExpectReference(literals, options, rows);
   }
 }
 
@@ -280,7 +281,7 @@ TEST_P(SearchOptionsTest, RandomCases) {
                             "\xff", "\xed\xa0\x80", "\xe0\x81\x8b", "\xf4\x90\x80\x80"};
   Random random(5);
   const auto any = [&](const auto& list) { return list[random.Between(0, std::ssize(list) - 1)]; };
-  for (int round = 0; round < 480 && !HasFailure(); ++round) {
+  for (int round = 0; round < 480 && !HasFailure(); round += ShortTests() ? 131 : 1) {
     SCOPED_TRACE(round);
     const LiteralOptions options = {kLongest, (round & 1) != 0, (round & 2) != 0, (round & 4) != 0};
     const std::vector<TestRows> alphabet = {any(valid), any(valid), any(valid), {" "}};

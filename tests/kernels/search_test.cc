@@ -202,7 +202,7 @@ TEST_P(SearchTest, EveryShortRowOverTwoLetters) {
     rows.push_back(rows[i] + 'b');
   }
   Random random(13);
-  for (int round = 0; round < 25; ++round) {
+  for (int round = 0; round < (ShortTests() ? 4 : 25); ++round) {
     TestRows literals(random.Between(1, 5));
     for (std::string& literal : literals) literal = rows[random.Between(1, 30)];
     SCOPED_TRACE(testing::PrintToString(literals));
