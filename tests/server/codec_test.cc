@@ -55,7 +55,7 @@ const Refusal kRefusals[] = {
      "steps.encode.encoding", 1},
     {MakeSearchCodec, "report: 7", "UNKNOWN_ENUM_VALUE", "report"},
     {MakeSearchCodec, "patterns {match_kind: -1}", "UNKNOWN_ENUM_VALUE", "patterns.match_kind"},
-    {MakeHashCodec, "algorithm: 9", "UNKNOWN_ENUM_VALUE", "algorithm"},
+    {MakeHashCodec, "algorithm: 99", "UNKNOWN_ENUM_VALUE", "algorithm"},
     {MakeSearchCodec, "patterns {literals: 'a' binary_literals: 'b'}", "CONFLICTING_FIELDS",
      "patterns"},
     {MakeSearchCodec, "patterns {id: 'x' literals: 'a'}", "CONFLICTING_FIELDS",
