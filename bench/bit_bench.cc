@@ -13,6 +13,7 @@
 #include <optional>
 #include <random>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -185,8 +186,8 @@ void MeasureBits(const ClientOptions& options, unsigned streams, int64_t bytes, 
 
 int main(int argc, char** argv) {
   if (argc != 7) {
-    std::cerr << "usage: bit-bench ADDRESS CONNECTIONS STREAMS BUFFER_BYTES OPS MESSAGES\n";
-    return 2;
+    std::cout << "usage: bit-bench ADDRESS CONNECTIONS STREAMS BUFFER_BYTES OPS MESSAGES\n";
+    return argc == 2 && std::string_view(argv[1]) == "--help" ? 0 : 2;
   }
   warpstring::bench::MeasureBits({.address = argv[1], .connections = std::stoi(argv[2])},
                                  std::stoi(argv[3]), std::stoll(argv[4]) / 8 * 8,

@@ -66,7 +66,6 @@ def kernels(rig: Rig) -> Iterator[Case]:
         ("pairs", "regexes a row", "personal-data"),
         ("matches", "matches", "personal-data"),
         ("replace", "replace", "personal-data"),
-        ("pairs", "regexes a row", "uap-browser"),
     ):
         for name, layout in LAYOUTS.items():
             yield Case(f"{rules}, {label}, {name}", partial(measure, work, rules, layout))

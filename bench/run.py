@@ -187,6 +187,14 @@ def run(options: argparse.Namespace, changes: list[str], results: Results) -> bo
     return not failures
 
 
+def forget_removed_cases(results: Results, options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = Settings()
+        rig = Rig(options.bin, Inputs(options.data, Path(scratch), settings), settings, [], True)
+        for target in results.targets:
+            results.keep_only(target, [case.name for case in TARGETS[target].cases(rig)])
+
+
 def main() -> int:
     parser = make_parser()
     options = parser.parse_intermixed_args(join_server_flags(sys.argv[1:]))
@@ -208,6 +216,8 @@ def main() -> int:
             raise ValueError("--render needs --page")
         for path in options.render or []:
             results.merge(path)
+        if rendering and options.page == PAGE:
+            forget_removed_cases(results, options)
         if options.render and options.results:
             results.save(options.results)
         if options.page:

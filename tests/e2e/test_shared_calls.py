@@ -343,6 +343,9 @@ def test_client_that_rewrites_its_region_harms_nobody(client, method, fields, na
             request = getattr(pb, f"{method}Request")(input=rows, **outputs[turn % 2], **fields)
             call = getattr(client.stub, method).future(request, timeout=PATIENCE_SECONDS)
             assert other_fields(client.call(method, input=neighbour_rows, **fields)) == expected
-            assert call.code() in (grpc.StatusCode.OK, grpc.StatusCode.INVALID_ARGUMENT)
+            allowed = [grpc.StatusCode.OK, grpc.StatusCode.INVALID_ARGUMENT]
+            if turn % 6 == 3:  # The digests of nothing but line feeds outgrow the area.
+                allowed.append(grpc.StatusCode.RESOURCE_EXHAUSTED)
+            assert call.code() in allowed
             succeeded += call.code() == grpc.StatusCode.OK
         assert succeeded >= 10
