@@ -76,7 +76,8 @@ target_this_machine() {
     export CUDAARCHS
     CMAKE_OPTIONS+=(-DWARPSTRING_CUDA=ON)
   else
-    CMAKE_OPTIONS+=(-DWARPSTRING_CUDA=OFF)
+    # Such machines tend to have few cores, and joined files build in about half the time.
+    CMAKE_OPTIONS+=(-DWARPSTRING_CUDA=OFF -DCMAKE_UNITY_BUILD=ON)
   fi
 }
 
