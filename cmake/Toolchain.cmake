@@ -57,3 +57,8 @@ if(WARPSTRING_SANITIZE)
     $<$<COMPILE_LANGUAGE:CXX>:-fno-omit-frame-pointer>)
   add_link_options(-fsanitize=${WARPSTRING_SANITIZE})
 endif()
+if(WARPSTRING_SANITIZE MATCHES fuzzer)
+  # The headers of Abseil and protobuf must agree with their libraries, which g++ built without
+  # sanitizers: on how templates are mangled, and on the layout of their containers.
+  add_compile_options(-w -fclang-abi-compat=17 "-D__has_feature(x)=0" -U__SANITIZE_ADDRESS__)
+endif()

@@ -13,6 +13,21 @@ function(warpstring_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
+# A target of scripts/fuzz: warpstring_fuzzer(NAME SOURCES ... LIBRARIES ... OPTIONS ...). The options
+# are libFuzzer's, and any folders of seeds.
+function(warpstring_fuzzer name)
+  if(NOT WARPSTRING_SANITIZE MATCHES fuzzer)
+    return()
+  endif()
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;OPTIONS")
+  add_executable(${name}-fuzzer ${arg_SOURCES})
+  target_link_libraries(${name}-fuzzer PRIVATE warpstring_options ${arg_LIBRARIES})
+  target_compile_options(${name}-fuzzer PRIVATE -O1)
+  target_link_options(${name}-fuzzer PRIVATE -fsanitize=fuzzer)
+  list(JOIN arg_OPTIONS "\n" options)
+  file(WRITE ${PROJECT_BINARY_DIR}/${name}/options "${options}")
+endfunction()
+
 add_subdirectory(support)
 add_subdirectory(kernels)
 add_subdirectory(scheduler)

@@ -21,3 +21,8 @@ warpstring_test(emulated_kernels_test
   SOURCES emulated_backends.cc host_rows_test.cc out_of_memory_test.cc regex_compile_test.cc
     regex_fuzzer.cc
   LIBRARIES kernel_cases warpstring_cpu_backend warpstring_kernels_emulated)
+
+warpstring_fuzzer(regex
+  SOURCES re2_reference.cc regex_fuzzer.cc search_reference.cc
+  LIBRARIES warpstring_kernels warpstring_test_support
+  OPTIONS -max_len=96 -dict=${CMAKE_CURRENT_SOURCE_DIR}/regex_fuzzer.dict)
