@@ -56,6 +56,7 @@ add_library(warpstring_cli STATIC
   cli/dedup/fingerprint.cc
   cli/dedup/fingerprinter.cc
   cli/dedup/index.cc
+  cli/extract_command.cc
   cli/file_walker.cc
   cli/hash_command.cc
   cli/json.cc

@@ -149,12 +149,16 @@ void AddPatterns(CLI::App& app, Arguments& arguments) {
   app.add_flag("--binary", flags.binary, "Match every line as bytes, not as UTF-8");
 }
 
+void AddSetName(CLI::App& app, Arguments& arguments) {
+  AddValue(app, "--set", "NAME", arguments.set_name,
+           "A pattern set on the server; warpstring info lists them");
+}
+
 CLI::App& AddSearch(CLI::App& app, Arguments& arguments) {
   CLI::App& search = AddCommand(app, Command::kSearch, "search", kSearchHelp, arguments);
   SearchFlags& flags = arguments.search;
   AddPatterns(search, arguments);
-  AddValue(search, "--set", "NAME", arguments.set_name,
-           "A pattern set on the server; warpstring info lists them");
+  AddSetName(search, arguments);
   search.add_flag("-v,--invert-match", flags.invert, "Select the lines that hold no match");
   search.add_flag("-c,--count", flags.count, "Print each file's number of selected lines");
   search.add_flag("-o,--only-matching", flags.only_matching, "Print each match, not its line");
@@ -182,8 +186,30 @@ void AddReplace(CLI::App& app, Arguments& arguments) {
   AddRepeated(replace, "--with", "TEXT", arguments.replacements,
               "What takes a match's place: one for all patterns, or one for each");
   AddValue(replace, "--mask", "C", arguments.mask, "Write this for each character of a match");
+  AddRepeated(replace, "--rewrite", "T", arguments.rewrites,
+              R"(Like --with, but \0 is the match and \1 to \9 are its groups)");
+  CLI::Option* key = AddValue(replace, "--key-file", "FILE", arguments.key_file,
+                              "Write a pseudonym: the match's HMAC-SHA256 under this key");
+  AddRepeated(replace, "--prefix", "TEXT", arguments.prefixes,
+              "What starts a pseudonym: one for all patterns, or one for each")
+      ->needs(key);
+  AddValue(replace, "--hex-digits", "N", arguments.hex_digits,
+           "A pseudonym's digits, from 1 to 64 (default: 16)")
+      ->needs(key);
+  AddRepeated(replace, "--group", "N", arguments.groups,
+              "Replace only this capture group: one for all patterns, or one for each");
   AddSteps(replace, arguments);
   AddFiles(replace, arguments);
+}
+
+void AddExtract(CLI::App& app, Arguments& arguments) {
+  CLI::App& extract = AddCommand(app, Command::kExtract, "extract", kExtractHelp, arguments);
+  AddPatterns(extract, arguments);
+  for (const char* name : {"-F", "-E"}) extract.remove_option(extract.get_option(name));
+  AddSetName(extract, arguments);
+  extract.get_option("--json")->description("Also give each line's file, number and pattern");
+  AddSteps(extract, arguments);
+  AddFiles(extract, arguments);
 }
 
 void AddHash(CLI::App& app, Arguments& arguments) {
@@ -310,20 +336,30 @@ bool HasSeveralFiles(const Arguments& arguments) {
   return files.empty() || (files[0] != "-" && std::filesystem::is_directory(files[0], ignored));
 }
 
+bool HasPatterns(const Arguments& arguments) {
+  return !arguments.patterns.empty() || !arguments.pattern_files.empty();
+}
+
+absl::Status CheckSetName(const std::string& name, const Arguments& arguments) {
+  if (HasPatterns(arguments)) return absl::InvalidArgumentError("--set cannot go with -e or -f");
+  const MatchFlags& match = arguments.match;
+  if (match.ignore_case || match.whole_word || match.binary) {
+    return absl::InvalidArgumentError(
+        "--set cannot go with -i, -w or --binary: a set has its own options");
+  }
+  if (name.empty() || !IsUtf8(name)) {
+    return absl::InvalidArgumentError("--set needs a name; `warpstring info` lists them");
+  }
+  return absl::OkStatus();
+}
+
 // Applies grep's rules: the first word may be the pattern, and the last of -h and -H counts.
 absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
-  const bool has_patterns = !arguments.patterns.empty() || !arguments.pattern_files.empty();
   if (arguments.set_name.has_value()) {
-    if (has_patterns) return absl::InvalidArgumentError("--set cannot go with -e or -f");
-    const MatchFlags& match = arguments.match;
-    if (match.ignore_case || match.whole_word || match.binary) {
-      return absl::InvalidArgumentError(
-          "--set cannot go with -i, -w or --binary: a set has its own options");
+    if (absl::Status status = CheckSetName(*arguments.set_name, arguments); !status.ok()) {
+      return status;
     }
-    if (arguments.set_name->empty() || !IsUtf8(*arguments.set_name)) {
-      return absl::InvalidArgumentError("--set needs a name; `warpstring info` lists them");
-    }
-  } else if (!has_patterns) {
+  } else if (!HasPatterns(arguments)) {
     if (arguments.files.empty()) {
       return absl::InvalidArgumentError(
           "search needs a pattern, -e PATTERN, -f FILE or --set NAME");
@@ -341,13 +377,22 @@ absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
 }
 
 absl::Status CheckReplace(const Arguments& arguments) {
-  if (arguments.patterns.empty() && arguments.pattern_files.empty()) {
+  if (!HasPatterns(arguments)) {
     return absl::InvalidArgumentError("replace needs -e PATTERN or -f FILE");
   }
-  if (arguments.replacements.empty() != arguments.mask.has_value()) {
-    return absl::InvalidArgumentError("replace needs either --with TEXT or --mask C");
+  const bool given[] = {!arguments.replacements.empty(), !arguments.rewrites.empty(),
+                        arguments.mask.has_value(), arguments.key_file.has_value()};
+  if (std::ranges::count(given, true) != 1) {
+    return absl::InvalidArgumentError(
+        "replace needs either --with TEXT, --rewrite T, --mask C or --key-file FILE");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckExtract(const Arguments& arguments) {
+  if (arguments.set_name.has_value()) return CheckSetName(*arguments.set_name, arguments);
+  if (HasPatterns(arguments)) return absl::OkStatus();
+  return absl::InvalidArgumentError("extract needs -e PATTERN, -f FILE or --set NAME");
 }
 
 // An option's value is left out, as it may be a secret.
@@ -380,6 +425,7 @@ absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) 
   AddTransform(app, arguments);
   const CLI::App& search = AddSearch(app, arguments);
   AddReplace(app, arguments);
+  AddExtract(app, arguments);
   AddHash(app, arguments);
   AddWindows(app, arguments);
   AddSketch(app, arguments);
@@ -410,6 +456,9 @@ absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) 
   }
   if (arguments.command == Command::kReplace) {
     if (absl::Status status = CheckReplace(arguments); !status.ok()) return status;
+  }
+  if (arguments.command == Command::kExtract) {
+    if (absl::Status status = CheckExtract(arguments); !status.ok()) return status;
   }
   if (arguments.files.empty() && !arguments.search.recursive) arguments.files = {"-"};
   return arguments;

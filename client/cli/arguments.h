@@ -15,6 +15,7 @@ enum class Command : uint8_t {
   kTransform,
   kSearch,
   kReplace,
+  kExtract,
   kHash,
   kWindows,
   kSketch,
@@ -25,7 +26,7 @@ enum class Command : uint8_t {
   kHealth
 };
 
-// How `search` and `replace` read their patterns.
+// How `search`, `replace` and `extract` read their patterns.
 struct MatchFlags {
   bool fixed_strings = false;
   bool ignore_case = false;
@@ -94,7 +95,11 @@ struct Arguments {
   std::string color = "auto";
 
   std::vector<std::string> replacements;
+  std::vector<std::string> rewrites;
   std::optional<std::string> mask;
+  std::vector<std::string> prefixes;
+  std::optional<std::string> hex_digits;
+  std::vector<std::string> groups;
 
   std::string algorithm = "xxh3-64";
   std::optional<std::string> seed;

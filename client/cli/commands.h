@@ -14,6 +14,7 @@ inline constexpr int kExitError = 2;
 absl::StatusOr<int> RunTransform(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunSearch(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunReplace(const Arguments& arguments, Output& output);
+absl::StatusOr<int> RunExtract(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunHash(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunWindows(const Arguments& arguments, Output& output);
 absl::StatusOr<int> RunSketch(const Arguments& arguments, Output& output);

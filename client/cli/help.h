@@ -63,17 +63,31 @@ Examples:
 };
 
 inline constexpr Help kReplaceHelp = {
-    .summary = "Replace or mask every match in each line",
+    .summary = "Replace, rewrite, mask or pseudonymise every match in each line",
     .usage =
-        "warpstring replace [OPTIONS] (-e PATTERN... | -f FILE...) (--with TEXT... | --mask C)\n"
-        "                          [FILE]...",
+        "warpstring replace [OPTIONS] (-e PATTERN... | -f FILE...)\n"
+        "           (--with TEXT... | --rewrite T... | --mask C | --key-file FILE) [FILE]...",
     .footer = R"(Patterns are regexes in RE2's syntax, or plain text with -F.
 A line that is not UTF-8 is matched as bytes. Where that could miss a match, the run ends before
 that line with exit status 2.
 
 Examples:
   warpstring replace -Fiw -f names.txt --with '[NAME]' notes.txt
+  warpstring replace -e '(\d+)/(\d+)/(\d{4})' --rewrite '\3-\1-\2' orders.txt
+  warpstring replace -e 'user=(\w+)' --group 1 --key-file secret.key --prefix u- server.log
   echo 'pin 1290' | warpstring replace -e '\d+' --mask '#')",
+};
+
+inline constexpr Help kExtractHelp = {
+    .summary = "Print the capture groups of the first regex that matches each line, as JSON Lines",
+    .usage = "warpstring extract [OPTIONS] (-e PATTERN... | -f FILE... | --set NAME) [FILE]...",
+    .footer = R"help(A group goes by its name, or else its number, and is null if it took no part.
+Lines that no regex matches are left out.
+Exit status: 0 if a line matched, 1 if none did, 2 on error.
+
+Examples:
+  warpstring extract -f browsers.txt --json user-agents.txt
+  echo 'GET /a 404' | warpstring extract -e '(?P<path>/\S*) (?P<status>\d+)')help",
 };
 
 inline constexpr Help kHashHelp = {

@@ -26,6 +26,7 @@ class JsonLine {
   // A string of hexadecimal digits, which keeps all 64 bits in any reader.
   JsonLine& Hex(std::string_view key, uint64_t value, int digits);
   JsonLine& Bool(std::string_view key, bool value);
+  JsonLine& Null(std::string_view key) { return Put(key, "null"); }
 
   JsonLine& BeginArray(std::string_view key) { return Put(key, "["); }
   JsonLine& EndArray() { return Close("]"); }

@@ -48,6 +48,8 @@ absl::StatusOr<int> Run(const std::vector<std::string>& words, Output& output) {
       return RunSearch(*arguments, output);
     case Command::kReplace:
       return RunReplace(*arguments, output);
+    case Command::kExtract:
+      return RunExtract(*arguments, output);
     case Command::kHash:
       return RunHash(*arguments, output);
     case Command::kWindows:

@@ -79,6 +79,16 @@ absl::StatusOr<v1::SearchResponse> Query::Search(const Client& client, v1::Searc
   return response;
 }
 
+absl::StatusOr<v1::SearchResponse> Query::Search(const Client& client, v1::SearchRequest request,
+                                                 const RowGroup& group,
+                                                 const std::stop_token& stop) const {
+  *request.mutable_input() = group.input;
+  absl::StatusOr<v1::SearchResponse> response =
+      Search(client, std::move(request), group.as_bytes, {.stop = stop});
+  if (!response.ok()) return group.InChunk(response.status());
+  return response;
+}
+
 absl::Status Query::DoubtEmptyMatches(const Client& client) {
   constexpr std::string_view kTwoBytes = "é";
   if (!stray_bytes_.Judge("\xFF").as_bytes) return absl::OkStatus();
@@ -101,7 +111,9 @@ absl::Status Query::NamePattern(const absl::Status& error) const {
                                absl::Utf8SafeCEscape(list_.set_name) +
                                "'; `warpstring info` lists them");
   }
-  if (!absl::StartsWith(detail->field(), "patterns") || !detail->has_index() ||
+  const bool is_about_one = absl::StartsWith(detail->field(), "patterns") ||
+                            absl::EndsWith(detail->field(), "].replace.replacements");
+  if (!is_about_one || !detail->has_index() ||
       static_cast<size_t>(detail->index()) >= list_.texts.size()) {
     return error;
   }

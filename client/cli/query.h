@@ -4,12 +4,13 @@
 #include "client/cli/arguments.h"
 #include "client/cli/output.h"
 #include "client/cli/pattern_list.h"
+#include "client/cli/routing.h"
 #include "client/cli/stray_bytes.h"
 #include "warpstring/client.h"
 
 namespace warpstring::cli {
 
-// What `search` or `replace` looks for: the patterns of the command line, with their options.
+// What a command looks for: the patterns of the command line, with their options.
 class Query {
  public:
   // Reads the pattern files. Nothing is sent yet.
@@ -27,6 +28,13 @@ class Query {
   absl::StatusOr<v1::SearchResponse> Search(const Client& client, v1::SearchRequest request,
                                             bool as_bytes,
                                             const client::CallOptions& options) const;
+  // The same for some of a chunk's rows. An error's row counts within the chunk.
+  absl::StatusOr<v1::SearchResponse> Search(const Client& client, v1::SearchRequest request,
+                                            const RowGroup& group,
+                                            const std::stop_token& stop) const;
+
+  // Says where the pattern that an error is about was given.
+  absl::Status NamePattern(const absl::Status& error) const;
 
   // Asks the server whether, on bytes, a regex matches nothing in the middle of a character. Lines
   // on which a replacement would land there are then in doubt.
@@ -40,8 +48,6 @@ class Query {
 
  private:
   Query(PatternList list, const MatchFlags& flags);
-
-  absl::Status NamePattern(const absl::Status& error) const;
 
   PatternList list_;
   MatchFlags flags_;

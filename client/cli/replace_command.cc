@@ -2,10 +2,13 @@
 #include <array>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
+#include "client/cli/key_file.h"
+#include "client/cli/numbers.h"
 #include "client/cli/query.h"
 #include "client/cli/regex_traits.h"
 #include "client/cli/remote.h"
@@ -22,10 +25,73 @@ namespace {
 // is a match.
 constexpr size_t kMostResultBytes = size_t{64} << 20;
 
-size_t ChunkBytes(const Arguments& arguments) {
-  size_t longest = arguments.mask.value_or("").size();
-  for (const std::string& text : arguments.replacements) longest = std::max(longest, text.size());
+constexpr int kMostHexDigits = 64;
+
+size_t ChunkBytes(const v1::Replace& replace) {
+  size_t longest = 0;
+  for (const v1::Replacement& each : replace.replacements()) {
+    const size_t pseudonym =
+        each.has_pseudonym() ? each.pseudonym().prefix().size() + kMostHexDigits : 0;
+    longest = std::max(
+        {longest, each.data().size(), each.mask().size(), each.rewrite().size(), pseudonym});
+  }
   return std::clamp<size_t>(kMostResultBytes / (longest + 1), 1, ReadLimits().chunk_bytes);
+}
+
+// What all replacements have in common.
+absl::StatusOr<v1::Replacement> CommonReplacement(const Arguments& arguments) {
+  v1::Replacement common;
+  if (arguments.mask.has_value()) {
+    if (arguments.mask->empty() || !client::IsUtf8(*arguments.mask)) {
+      return absl::InvalidArgumentError("--mask needs a character in UTF-8, such as '*'");
+    }
+    common.set_mask(*arguments.mask);
+  }
+  if (arguments.key_file.has_value()) {
+    NumberFlags numbers;
+    common.mutable_pseudonym()->set_hex_digits(
+        numbers.Read<int32_t>("--hex-digits", arguments.hex_digits, 1, kMostHexDigits).value_or(0));
+    if (!numbers.status().ok()) return numbers.status();
+    absl::StatusOr<std::string> key = ReadKeyFile(*arguments.key_file);
+    if (!key.ok()) return key.status();
+    common.mutable_pseudonym()->set_key(*std::move(key));
+  }
+  return common;
+}
+
+// How many replacements the options that may repeat call for.
+absl::StatusOr<size_t> CountReplacements(const Arguments& arguments, size_t patterns) {
+  size_t most = 1;
+  for (const auto& [flag, values] :
+       {std::pair("--with", &arguments.replacements), std::pair("--rewrite", &arguments.rewrites),
+        std::pair("--prefix", &arguments.prefixes), std::pair("--group", &arguments.groups)}) {
+    if (values->size() > 1 && values->size() != patterns) {
+      return absl::InvalidArgumentError(absl::StrCat("give ", flag,
+                                                     " once, or once for each pattern: there are ",
+                                                     values->size(), " for ", patterns));
+    }
+    most = std::max(most, values->size());
+  }
+  return most;
+}
+
+absl::Status AddOwnValues(const Arguments& arguments, size_t index, v1::Replacement& replacement) {
+  const auto own = [index](const std::vector<std::string>& values) -> const std::string& {
+    return values[values.size() == 1 ? 0 : index];
+  };
+  if (!arguments.replacements.empty()) replacement.set_data(own(arguments.replacements));
+  if (!arguments.rewrites.empty()) replacement.set_rewrite(own(arguments.rewrites));
+  if (!arguments.prefixes.empty()) {
+    replacement.mutable_pseudonym()->set_prefix(own(arguments.prefixes));
+  }
+  if (!client::IsUtf8(replacement.rewrite()) || !client::IsUtf8(replacement.pseudonym().prefix())) {
+    return absl::InvalidArgumentError("--rewrite and --prefix need text in UTF-8");
+  }
+  NumberFlags numbers;
+  if (!arguments.groups.empty()) {
+    replacement.set_group(numbers.Read<int32_t>("--group", own(arguments.groups), 0).value_or(0));
+  }
+  return numbers.status();
 }
 
 absl::Status Refuse(std::string_view doubt, int64_t row) {
@@ -86,7 +152,7 @@ class ReplaceCommand : public RewriteCommand {
     absl::Status status =
         replaced.Take(remote_.client().Transform(request_, options), chunk.row_count);
     if (status.ok()) AppendRows(chunk, replaced.rows(), result);
-    return status;
+    return query_.NamePattern(status);
   }
 
  private:
@@ -133,22 +199,15 @@ absl::StatusOr<v1::Step> MakeReplaceStep(const Arguments& arguments, const Patte
   if (patterns.texts.empty()) {
     return absl::InvalidArgumentError("the pattern files are empty, so nothing would be replaced");
   }
+  const absl::StatusOr<size_t> count = CountReplacements(arguments, patterns.texts.size());
+  if (!count.ok()) return count.status();
+  const absl::StatusOr<v1::Replacement> common = CommonReplacement(arguments);
+  if (!common.ok()) return common.status();
   v1::Step step;
-  v1::Replace& replace = *step.mutable_replace();
-  if (arguments.mask.has_value()) {
-    if (arguments.mask->empty() || !client::IsUtf8(*arguments.mask)) {
-      return absl::InvalidArgumentError("--mask needs a character in UTF-8, such as '*'");
-    }
-    replace.add_replacements()->set_mask(*arguments.mask);
-    return step;
+  for (size_t index = 0; index < *count; ++index) {
+    v1::Replacement& added = *step.mutable_replace()->add_replacements() = *common;
+    if (absl::Status status = AddOwnValues(arguments, index, added); !status.ok()) return status;
   }
-  const size_t count = arguments.replacements.size();
-  if (count != 1 && count != patterns.texts.size()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("give --with once, or once for each pattern: there are ", count, " for ",
-                     patterns.texts.size()));
-  }
-  for (const std::string& text : arguments.replacements) replace.add_replacements()->set_data(text);
   return step;
 }
 
@@ -167,7 +226,7 @@ absl::StatusOr<int> RunReplace(const Arguments& arguments, Output& output) {
   if (!checked.ok()) return checked;
   if (absl::Status status = query->DoubtEmptyMatches(remote->client()); !status.ok()) return status;
   ReplaceCommand command(*remote, *query, *step, arguments);
-  return remote->Stream(arguments.files, command, output, ChunkBytes(arguments));
+  return remote->Stream(arguments.files, command, output, ChunkBytes(step->replace()));
 }
 
 }  // namespace warpstring::cli

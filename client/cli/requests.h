@@ -20,7 +20,7 @@ absl::StatusOr<v1::MinHashRequest> MakeMinHashRequest(const Arguments& arguments
 absl::StatusOr<v1::NearestRequest> MakeNearestRequest(const Arguments& arguments,
                                                       std::vector<int64_t>* lines = nullptr);
 
-// The step that --with or --mask gives for these patterns, with its own `patterns` left unset.
+// The step that `replace`'s options give for these patterns, with its own `patterns` left unset.
 absl::StatusOr<v1::Step> MakeReplaceStep(const Arguments& arguments, const PatternList& patterns);
 
 }  // namespace warpstring::cli

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "client/lib/server_errors.h"
 #include "client/lib/utf8.h"
 #include "warpstring/error_detail.h"
@@ -27,6 +28,13 @@ absl::Status RowGroup::InChunk(const absl::Status& error) const {
   const int64_t row = client::GetErrorDetail(error).value_or(v1::ErrorDetail()).row();
   if (row < 0 || row >= std::ssize(rows)) return error;
   return client::ShiftRow(error, rows[row] - row);
+}
+
+std::string Routing::Warning(const Chunk& chunk) const {
+  if (doubt.empty()) return {};
+  return absl::StrCat(std::string(chunk.file), ":", chunk.first_line + doubtful_row, ": ",
+                      std::string(doubt),
+                      ", so matches may be missed here and in later such lines");
 }
 
 absl::StatusOr<Routing> Route(const Chunk& chunk, std::span<const std::string_view> changed,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -24,6 +25,9 @@ struct RowGroup {
 
 // Which of a chunk's rows are matched as text, and which as bytes.
 struct Routing {
+  // For a command that goes on in spite of the doubt. Empty if there is none.
+  std::string Warning(const Chunk& chunk) const;
+
   std::vector<RowGroup> groups;  // Empty if the whole chunk goes as text.
   // The first row in which a match may be missed, and why. `doubt` is empty if there is none.
   int64_t doubtful_row = 0;

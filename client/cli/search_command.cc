@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "client/cli/colors.h"
 #include "client/cli/commands.h"
 #include "client/cli/query.h"
@@ -72,11 +71,7 @@ class SearchCommand : public RowCommand {
             : SearchGroups(routing->groups, stop);
     if (!response.ok()) return response.status();
     if (!format_.AppendChunk(chunk, *response, changed.rows(), result)) return MismatchedReply();
-    if (!routing->doubt.empty()) {
-      result.warning = absl::StrCat(
-          std::string(chunk.file), ":", chunk.first_line + routing->doubtful_row, ": ",
-          std::string(routing->doubt), ", so matches may be missed here and in later such lines");
-    }
+    result.warning = routing->Warning(chunk);
     return absl::OkStatus();
   }
 
@@ -114,11 +109,9 @@ class SearchCommand : public RowCommand {
                                                   const std::stop_token& stop) const {
     std::array<v1::SearchResponse, 2> replies;
     for (const RowGroup& group : groups) {
-      v1::SearchRequest request = request_;
-      *request.mutable_input() = group.input;
       absl::StatusOr<v1::SearchResponse> reply =
-          query_.Search(remote_.client(), std::move(request), group.as_bytes, {.stop = stop});
-      if (!reply.ok()) return group.InChunk(reply.status());
+          query_.Search(remote_.client(), request_, group, stop);
+      if (!reply.ok()) return reply.status();
       if (!Renumber(group, *reply)) return MismatchedReply();
       replies[group.as_bytes ? 1 : 0] = *std::move(reply);
     }

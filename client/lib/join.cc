@@ -151,7 +151,15 @@ class SearchJoin final : public TypedJoin<v1::SearchResponse> {
     const auto starts = arrays.Get("starts", piece.starts());
     const auto ends = arrays.Get("ends", piece.ends());
     const auto counts = arrays.Get("counts", piece.counts());
+    const auto group_offsets = arrays.Get("group_offsets", piece.group_offsets());
+    const auto group_starts = arrays.Get("group_starts", piece.group_starts());
+    const auto group_ends = arrays.Get("group_ends", piece.group_ends());
     if (!arrays.ok()) return ReplyMismatch();
+    if (!group_offsets.empty() &&
+        (group_offsets.size() != hit_rows.size() + 1 || group_offsets.front() != 0 ||
+         group_offsets.back() != group_starts.size() || group_ends.size() != group_starts.size())) {
+      return ReplyMismatch();
+    }
     if (whole_.set_id().empty()) whole_.set_set_id(piece.set_id());
     if (whole_.set_id() != piece.set_id()) return SetChanged("patterns.name");
 
@@ -169,6 +177,13 @@ class SearchJoin final : public TypedJoin<v1::SearchResponse> {
       Append(starts, *whole_.mutable_starts());
       Append(ends, *whole_.mutable_ends());
       Append(counts, *whole_.mutable_counts());
+    }
+    if (!group_offsets.empty()) {
+      Append(group_offsets.subspan(whole_.group_offsets().empty() ? 0 : 1),
+             *whole_.mutable_group_offsets(), whole_.group_starts_size());
+      Append(group_starts, *whole_.mutable_group_starts());
+      Append(group_ends, *whole_.mutable_group_ends());
+      whole_.mutable_group_names()->insert(piece.group_names().begin(), piece.group_names().end());
     }
     whole_.mutable_labels()->insert(piece.labels().begin(), piece.labels().end());
     if (whole_.cpu_patterns().empty()) *whole_.mutable_cpu_patterns() = piece.cpu_patterns();
