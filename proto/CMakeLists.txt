@@ -10,9 +10,12 @@ foreach(name IN LISTS names)
   list(APPEND generated ${CMAKE_CURRENT_BINARY_DIR}/warpstring/v1/${name}.pb.cc)
 endforeach()
 set(service ${CMAKE_CURRENT_BINARY_DIR}/warpstring/v1/string_service.grpc.pb.cc)
+# Ninja must know that the headers change too, or one build mixes objects of two layouts.
+list(TRANSFORM generated REPLACE "cc$" h OUTPUT_VARIABLE headers)
+string(REGEX REPLACE "cc$" h service_header ${service})
 
 add_custom_command(
-  OUTPUT ${generated} ${service}
+  OUTPUT ${generated} ${headers} ${service} ${service_header}
   COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${protos}
   COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} --grpc_out=.
           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>
