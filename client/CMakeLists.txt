@@ -58,15 +58,31 @@ add_library(warpstring_cli STATIC
   cli/dedup/index.cc
   cli/extract_command.cc
   cli/file_walker.cc
+  cli/formats/cells.cc
+  cli/formats/characters.cc
+  cli/formats/compression.cc
+  cli/formats/guess.cc
+  cli/formats/input.cc
+  cli/formats/json_lines.cc
+  cli/formats/json_scanner.cc
+  cli/formats/json_string.cc
+  cli/formats/record_format.cc
+  cli/formats/sequences.cc
+  cli/formats/table.cc
+  cli/formats/table_header.cc
+  cli/formats/utf16.cc
   cli/hash_command.cc
+  cli/input_options.cc
   cli/json.cc
   cli/key_file.cc
   cli/min_hash_command.cc
   cli/nearest_command.cc
   cli/numbers.cc
   cli/output.cc
+  cli/output_file.cc
   cli/pattern_list.cc
   cli/process_chunk.cc
+  cli/progress.cc
   cli/query.cc
   cli/regex_traits.cc
   cli/remote.cc
@@ -89,7 +105,7 @@ add_library(warpstring_cli STATIC
 target_link_libraries(warpstring_cli
   PUBLIC warpstring_options warpstring_client
   PRIVATE absl::cord absl::flat_hash_map absl::hash absl::str_format absl::strings CLI11::CLI11
-          OpenSSL::Crypto Threads::Threads)
+          OpenSSL::Crypto PkgConfig::ZSTD Threads::Threads ZLIB::ZLIB)
 # Parsing the command line takes no time, and optimising CLI11 takes a lot.
 set_source_files_properties(cli/arguments.cc PROPERTIES
   COMPILE_DEFINITIONS WARPSTRING_VERSION="${PROJECT_VERSION}"

@@ -18,6 +18,8 @@ if(NOT TARGET re2::re2) # Debian's has no CMake package.
   pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
   add_library(re2::re2 ALIAS PkgConfig::RE2)
 endif()
+find_package(ZLIB REQUIRED)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED) # Used as headers alone.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 

@@ -120,10 +120,28 @@ void AddSteps(CLI::App& app, Arguments& arguments) {
               "Change each line first; may repeat (see warpstring transform --help)");
 }
 
-void AddFiles(CLI::App& app, Arguments& arguments) {
+void AddPaths(CLI::App& app, Arguments& arguments) {
+  AddValue(app, "--output", "FILE", arguments.output,
+           "Write to a file that appears once it is complete; it may be the input, or end in .gz "
+           "or .zst")
+      ->group("Files");
+  app.add_flag("--no-progress", arguments.no_progress, "Show no progress on a terminal")
+      ->group("Files");
   AddList(app, "FILE", arguments.files, "Files to read; none or - is standard input");
   // CLI11 leaves a subcommand at "--" unless a positional is still empty, as this one always is.
   app.add_option("UNUSED")->group("");
+}
+
+void AddFiles(CLI::App& app, Arguments& arguments) {
+  FileFlags& flags = arguments.file_flags;
+  for (const FileFlag& flag : kFileFlags) {
+    CLI::Option* option =
+        flag.value != nullptr
+            ? AddValue(app, flag.name, flag.value_name, flags.*flag.value, flag.help)
+            : app.add_flag(flag.name, flags.*flag.is_on, flag.help);
+    option->group("Files");
+  }
+  AddPaths(app, arguments);
 }
 
 void AddTransform(CLI::App& app, Arguments& arguments) {
@@ -256,7 +274,7 @@ void AddSketch(CLI::App& app, Arguments& arguments) {
   sketch.add_flag("--singleton", flags.singleton, "One signature for each record")
       ->excludes(name)
       ->excludes(from_first);
-  AddFiles(sketch, arguments);
+  AddPaths(sketch, arguments);
 }
 
 void AddShingles(CLI::App& app, Arguments& arguments) {
@@ -343,9 +361,8 @@ bool HasPatterns(const Arguments& arguments) {
 absl::Status CheckSetName(const std::string& name, const Arguments& arguments) {
   if (HasPatterns(arguments)) return absl::InvalidArgumentError("--set cannot go with -e or -f");
   const MatchFlags& match = arguments.match;
-  if (match.ignore_case || match.whole_word || match.binary) {
-    return absl::InvalidArgumentError(
-        "--set cannot go with -i, -w or --binary: a set has its own options");
+  if (match.ignore_case || match.whole_word) {
+    return absl::InvalidArgumentError("--set cannot go with -i or -w: a set has its own options");
   }
   if (name.empty() || !IsUtf8(name)) {
     return absl::InvalidArgumentError("--set needs a name; `warpstring info` lists them");

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/bench/flags.h"
+#include "client/cli/file_flags.h"
 
 namespace warpstring::cli {
 
@@ -84,6 +85,9 @@ struct Arguments {
   bool json = false;
 
   std::vector<std::string> files;  // No files means "-", so it is empty only for search -r.
+  FileFlags file_flags;
+  std::string output = "-";
+  bool no_progress = false;
   std::vector<std::string> steps;
 
   MatchFlags match;

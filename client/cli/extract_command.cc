@@ -132,10 +132,6 @@ class ExtractCommand : public RowCommand {
   }
 
   Flow Emit(const Chunk& chunk, const ChunkResult& result, Output& output) override {
-    if (chunk.offset == 0) warned_of_file_ = false;
-    if (!result.warning.empty() && !std::exchange(warned_of_file_, true)) {
-      output.Warn(result.warning);
-    }
     matched_any_ |= result.selected_lines > 0;
     return RowCommand::Emit(chunk, result, output);
   }
@@ -149,7 +145,7 @@ class ExtractCommand : public RowCommand {
     std::vector<RuleHits> replies;
     if (groups.empty()) {
       absl::StatusOr<v1::SearchResponse> reply =
-          query_.Search(remote_.client(), request_, /*as_bytes=*/false, Remote::On(chunk, stop));
+          query_.Search(remote_.client(), request_, chunk, stop);
       if (!reply.ok()) return reply.status();
       replies.emplace_back(*std::move(reply), nullptr);
     }
@@ -175,7 +171,7 @@ class ExtractCommand : public RowCommand {
         if (!hits.IsAt(row)) continue;
         JsonLine json(records);
         if (with_origin_) {
-          json.Bytes("file", chunk.file).Number("line", chunk.first_line + row);
+          json.Bytes("file", chunk.file).Number("line", chunk.LineOf(row));
           json.Number("pattern_id", hits.rule());
           if (const auto label = hits.label()) json.Bytes("label", *label);
           json.BeginObject("groups");
@@ -199,7 +195,6 @@ class ExtractCommand : public RowCommand {
   bool with_origin_;
   v1::SearchRequest request_;
   bool matched_any_ = false;
-  bool warned_of_file_ = false;
 };
 
 }  // namespace
@@ -218,7 +213,7 @@ absl::StatusOr<int> RunExtract(const Arguments& arguments, Output& output) {
   }
   query->Warn(output);
   ExtractCommand command(*remote, *query, arguments.json);
-  absl::StatusOr<int> exit_status = remote->Stream(arguments.files, command, output);
+  absl::StatusOr<int> exit_status = remote->Stream(arguments, command, output);
   if (!exit_status.ok() || *exit_status != kExitOk) return exit_status;
   return command.matched_any() ? kExitOk : kExitNo;
 }

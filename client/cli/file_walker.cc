@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "client/cli/chunk_reader.h"
+#include "client/cli/formats/input.h"
 
 namespace warpstring::cli {
 

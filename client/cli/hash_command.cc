@@ -13,6 +13,7 @@
 #include "client/cli/numbers.h"
 #include "client/cli/remote.h"
 #include "client/cli/requests.h"
+#include "client/cli/send.h"
 
 namespace warpstring::cli {
 namespace {
@@ -66,7 +67,7 @@ class HashCommand : public RowCommand {
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
     const absl::StatusOr<v1::HashResponse> response =
-        remote_.client().Hash(remote_.WithSteps(request_), Remote::On(chunk, stop));
+        Send(remote_.client(), &Client::Hash, remote_.WithSteps(request_), chunk, {.stop = stop});
     if (!response.ok()) return response.status();
     const std::string_view digests = response->digests();
     const int64_t digest_bytes = digits_ > 16 ? digits_ / 2 : 0;
@@ -85,7 +86,7 @@ class HashCommand : public RowCommand {
       }
       if (json_) {
         JsonLine json(result.text);
-        json.Bytes("file", chunk.file).Number("line", chunk.first_line + row);
+        json.Bytes("file", chunk.file).Number("line", chunk.LineOf(row));
         json.Bytes("hash", hash).End();
         hash.clear();
       } else {
@@ -139,7 +140,7 @@ absl::StatusOr<int> RunHash(const Arguments& arguments, Output& output) {
   const absl::StatusOr<Remote> remote = Remote::Create(arguments);
   if (!remote.ok()) return remote.status();
   HashCommand command(*remote, *std::move(request), arguments.json);
-  return remote->Stream(arguments.files, command, output);
+  return remote->Stream(arguments, command, output);
 }
 
 }  // namespace warpstring::cli

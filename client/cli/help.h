@@ -10,12 +10,14 @@ struct Help {
 };
 
 inline constexpr Help kMainHelp = {
-    .summary = "Search, redact, transform, hash and compare lines of text on a Warpstring server.",
+    .summary =
+        "Search, redact, transform, hash and compare lines or fields on a Warpstring server.",
     .usage = "warpstring [OPTIONS] SUBCOMMAND ...",
     .footer = R"(Examples:
   warpstring search -F -n -f words.txt server.log
   warpstring replace -e 'https?://\S+' --with '[URL]' server.log
   warpstring transform --step trim --step upper notes.txt
+  warpstring dedup --column text --output unique.jsonl corpus.jsonl.gz
   warpstring search --help
 
 The work is done by a server. To start one, run warpstring-server.)",
@@ -44,6 +46,7 @@ inline constexpr Help kTransformHelp = {
 
 Examples:
   warpstring transform --step trim --step casefold --step slice=:80 titles.txt
+  warpstring transform --step trim --column title --output books.csv books.csv
   echo string0 | warpstring transform --step add-bytes=1 --step upper)",
 };
 
@@ -59,6 +62,7 @@ Examples:
   warpstring search -in 'timeout|refused' server.log
   warpstring search -ro '\b\d{3}-\d{2}-\d{4}\b' logs/
   warpstring search --set secrets -o server.log
+  warpstring search --column user.name -i '^ann' events.jsonl.gz
   tail -f server.log | warpstring search -F -f words.txt)",
 };
 
@@ -73,6 +77,7 @@ that line with exit status 2.
 
 Examples:
   warpstring replace -Fiw -f names.txt --with '[NAME]' notes.txt
+  warpstring replace --column message -e '\S+@\S+' --with '[EMAIL]' --output chat.csv chat.csv
   warpstring replace -e '(\d+)/(\d+)/(\d{4})' --rewrite '\3-\1-\2' orders.txt
   warpstring replace -e 'user=(\w+)' --group 1 --key-file secret.key --prefix u- server.log
   echo 'pin 1290' | warpstring replace -e '\d+' --mask '#')",
@@ -117,7 +122,7 @@ inline constexpr Help kSketchHelp = {
     .usage = "warpstring sketch [OPTIONS] [FILE]...",
     .footer = R"(Examples:
   warpstring sketch -k 21 -k 31 genome.fa > genome.sig
-  zcat reads.fq.gz | warpstring sketch --abundance --name reads > reads.sig)",
+  warpstring sketch --abundance --name reads --output reads.sig reads.fq.gz)",
 };
 
 inline constexpr Help kMinHashHelp = {
@@ -139,6 +144,7 @@ estimated, to within about 0.03. Lines are printed as they were read, whatever t
 
 Examples:
   warpstring dedup documents.txt > unique.txt
+  warpstring dedup --column text --output unique.jsonl corpus.jsonl.gz
   warpstring dedup --words --threshold 0.7 --clusters documents.txt
   printf 'Warp\nstring\nWARP\n' | warpstring dedup --step lower=ascii)",
 };

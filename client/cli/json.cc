@@ -4,30 +4,10 @@
 #include <charconv>
 
 #include "absl/strings/escaping.h"
+#include "client/cli/formats/json_string.h"
 #include "client/cli/numbers.h"
 
 namespace warpstring::cli {
-namespace {
-
-void AppendString(std::string_view text, std::string& out) {
-  out += '"';
-  for (const char byte : text) {
-    if (byte == '"' || byte == '\\') {
-      out += '\\';
-      out += byte;
-    } else if (byte == '\t') {
-      out += "\\t";
-    } else if (static_cast<uint8_t>(byte) < 0x20) {
-      out += "\\u";
-      AppendHex(byte, 4, out);
-    } else {
-      out += byte;
-    }
-  }
-  out += '"';
-}
-
-}  // namespace
 
 JsonLine& JsonLine::Bytes(std::string_view key, std::string_view bytes) {
   if (!IsUtf8(bytes)) {
@@ -35,8 +15,13 @@ JsonLine& JsonLine::Bytes(std::string_view key, std::string_view bytes) {
                '"' + absl::Base64Escape({bytes.data(), bytes.size()}) + '"');
   }
   Put(key, "");
-  AppendString(bytes, out_);
+  AppendJsonString(bytes, /*ascii_only=*/false, out_);
   return *this;
+}
+
+JsonLine& JsonLine::Row(const Line& line) {
+  Bytes("text", line.Text());
+  return line.record == nullptr ? *this : Bytes("record", Line{.bytes = line.bytes}.Text());
 }
 
 JsonLine& JsonLine::Number(std::string_view key, int64_t value) {
@@ -68,7 +53,7 @@ JsonLine& JsonLine::Bool(std::string_view key, bool value) {
 JsonLine& JsonLine::Put(std::string_view key, std::string_view text) {
   if (out_.back() != '{' && out_.back() != '[') out_ += ',';
   if (!key.empty()) {
-    AppendString(key, out_);
+    AppendJsonString(key, /*ascii_only=*/false, out_);
     out_ += ':';
   }
   out_ += text;

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "client/cli/chunk.h"
 #include "client/lib/utf8.h"
 
 namespace warpstring::cli {
@@ -17,6 +18,8 @@ class JsonLine {
 
   // JSON cannot hold bytes that are not UTF-8, so those go in base64 under `key` + "_base64".
   JsonLine& Bytes(std::string_view key, std::string_view bytes);
+  // The row as `text`, and the whole of its `record` if it has one.
+  JsonLine& Row(const Line& line);
   // For counts and positions: many readers round numbers beyond 2^53.
   JsonLine& Number(std::string_view key, int64_t value);
   // For formats of others that want all 64 bits as a number.

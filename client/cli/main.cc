@@ -40,6 +40,10 @@ void SilenceGrpc() { setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0); }
 absl::StatusOr<int> Run(const std::vector<std::string>& words, Output& output) {
   const absl::StatusOr<Arguments> arguments = ParseArguments(words);
   if (!arguments.ok()) return arguments.status();
+  if (arguments->output != "-") {
+    if (absl::Status status = output.WriteTo(arguments->output); !status.ok()) return status;
+  }
+  if (!arguments->no_progress) output.ShowProgress();
   if (arguments->bench.has_value()) return RunBench(*arguments, output);
   switch (arguments->command) {
     case Command::kTransform:
@@ -79,6 +83,7 @@ int Main(const std::vector<std::string>& words) {
   SilenceGrpc();
   Output output;
   const absl::StatusOr<int> exit_status = Run(words, output);
+  if (exit_status.value_or(kExitError) != kExitError) output.Commit();
   if (output.pipe_closed()) return kExitClosedPipe;
   if (exit_status.ok() && output.status().ok()) return *exit_status;
   output.ReportError(exit_status.ok() ? output.status() : exit_status.status());

@@ -8,6 +8,7 @@
 #include "client/cli/numbers.h"
 #include "client/cli/remote.h"
 #include "client/cli/requests.h"
+#include "client/cli/send.h"
 
 namespace warpstring::cli {
 namespace {
@@ -26,7 +27,7 @@ class MinHashCommand : public RowCommand {
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
     const absl::StatusOr<v1::MinHashResponse> response =
-        remote_.client().MinHash(request_, Remote::On(chunk, stop));
+        Send(remote_.client(), &Client::MinHash, request_, chunk, {.stop = stop});
     if (!response.ok()) return response.status();
     if (request_.band_size() > 0) return Append(chunk, "bands", response->bands(), result.text);
     return Append(chunk, "signature", response->signatures(), result.text);
@@ -52,7 +53,7 @@ class MinHashCommand : public RowCommand {
       const T* const line = values.data() + (row * count);
       if (json_) {
         JsonLine json(out);
-        json.Bytes("file", chunk.file).Number("line", chunk.first_line + row).BeginArray(key);
+        json.Bytes("file", chunk.file).Number("line", chunk.LineOf(row)).BeginArray(key);
         for (int32_t i = 0; i < count; ++i) json.Hex("", line[i], kValueDigits);
         json.EndArray().End();
         continue;
@@ -95,7 +96,7 @@ absl::StatusOr<int> RunMinHash(const Arguments& arguments, Output& output) {
   const size_t chunk_bytes =
       request->band_size() > 1 ? ReadLimits().chunk_bytes : kSignatureChunkBytes;
   MinHashCommand command(*remote, *std::move(request), arguments.json);
-  return remote->Stream(arguments.files, command, output, chunk_bytes);
+  return remote->Stream(arguments, command, output, chunk_bytes);
 }
 
 }  // namespace warpstring::cli

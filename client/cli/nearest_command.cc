@@ -11,6 +11,7 @@
 #include "client/cli/numbers.h"
 #include "client/cli/remote.h"
 #include "client/cli/requests.h"
+#include "client/cli/send.h"
 #include "client/lib/server_errors.h"
 
 namespace warpstring::cli {
@@ -48,7 +49,7 @@ class NearestCommand : public RowCommand {
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
     const absl::StatusOr<v1::NearestResponse> response =
-        remote_.client().Nearest(request_, Remote::On(chunk, stop));
+        Send(remote_.client(), &Client::Nearest, request_, chunk, {.stop = stop});
     if (!response.ok()) return AtCandidate(response.status());
     if (!Fits(*response, chunk)) return MismatchedReply();
 
@@ -180,7 +181,7 @@ absl::StatusOr<int> RunNearest(const Arguments& arguments, Output& output) {
   const absl::StatusOr<v1::GetServerInfoResponse> info = remote->client().GetServerInfo();
   if (!info.ok()) return info.status();
   NearestCommand command(*remote, *std::move(request), std::move(lines), arguments);
-  return remote->Stream(arguments.files, command, output,
+  return remote->Stream(arguments, command, output,
                         NearestChunkBytes(command.candidates(), info->backend()));
 }
 

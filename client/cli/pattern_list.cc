@@ -27,9 +27,7 @@ absl::Status ReadFile(const std::string& path, PatternList& list) {
       const Line& line = cursor.Seek(row);
       if (line.Text().empty()) continue;
       if (EndsLinesWithCr(line)) {
-        return absl::InvalidArgumentError(
-            list.files.back() +
-            R"(: it has CR but no LF to end its patterns; convert it with `tr '\r' '\n'`)");
+        return absl::InvalidArgumentError(list.files.back() + ": " + kLoneCrFault);
       }
       list.texts.emplace_back(line.Text());
       list.sources.push_back({.file = file, .line = line.number});

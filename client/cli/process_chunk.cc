@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "absl/strings/str_cat.h"
 #include "warpstring/error_detail.h"
 
 namespace warpstring::cli {
@@ -13,7 +12,7 @@ absl::Status AtFirstLine(const Chunk& chunk, const absl::Status& error) {
   // The status message counts rows within the request, which would only mislead here.
   const std::optional<v1::ErrorDetail> detail = client::GetErrorDetail(error);
   const std::string cause = detail.has_value() ? detail->message() : std::string(error.message());
-  return {error.code(), absl::StrCat(std::string(chunk.file), ":", chunk.first_line, ": ", cause)};
+  return {error.code(), AtLine(chunk.file, chunk.LineOf(0), cause)};
 }
 
 }  // namespace

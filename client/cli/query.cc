@@ -12,6 +12,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
 #include "client/cli/regex_traits.h"
+#include "client/cli/send.h"
 
 namespace warpstring::cli {
 
@@ -89,6 +90,16 @@ absl::StatusOr<v1::SearchResponse> Query::Search(const Client& client, v1::Searc
   return response;
 }
 
+absl::StatusOr<v1::SearchResponse> Query::Search(const Client& client, v1::SearchRequest request,
+                                                 const Chunk& chunk,
+                                                 const std::stop_token& stop) const {
+  const auto search = [this](const Client& server, v1::SearchRequest with_rows,
+                             const client::CallOptions& options) {
+    return Search(server, std::move(with_rows), /*as_bytes=*/false, options);
+  };
+  return Send(client, search, std::move(request), chunk, {.stop = stop});
+}
+
 absl::Status Query::DoubtEmptyMatches(const Client& client) {
   constexpr std::string_view kTwoBytes = "é";
   if (!stray_bytes_.Judge("\xFF").as_bytes) return absl::OkStatus();
@@ -121,9 +132,12 @@ absl::Status Query::NamePattern(const absl::Status& error) const {
 }
 
 void Query::Warn(const Output& output) const {
-  if (flags_.fixed_strings) return;
   for (size_t index = 0; index < list_.texts.size(); ++index) {
-    if (!ScanRegex(list_.texts[index]).has_grep_word_edge) continue;
+    const std::string& text = list_.texts[index];
+    if (list_.sources[index].file >= 0 && text.find_first_not_of(" \t") == std::string::npos) {
+      output.Warn(list_.Origin(index) + ": the line looks blank, but its spaces are a pattern");
+    }
+    if (flags_.fixed_strings || !ScanRegex(text).has_grep_word_edge) continue;
     output.Warn(list_.Origin(index) +
                 R"(: \< and \> match a plain < and >; write \b for the edge of a word)");
   }

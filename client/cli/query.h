@@ -28,6 +28,9 @@ class Query {
   absl::StatusOr<v1::SearchResponse> Search(const Client& client, v1::SearchRequest request,
                                             bool as_bytes,
                                             const client::CallOptions& options) const;
+  // The same for all of a chunk's rows, as text.
+  absl::StatusOr<v1::SearchResponse> Search(const Client& client, v1::SearchRequest request,
+                                            const Chunk& chunk, const std::stop_token& stop) const;
   // The same for some of a chunk's rows. An error's row counts within the chunk.
   absl::StatusOr<v1::SearchResponse> Search(const Client& client, v1::SearchRequest request,
                                             const RowGroup& group,
@@ -40,7 +43,7 @@ class Query {
   // on which a replacement would land there are then in doubt.
   absl::Status DoubtEmptyMatches(const Client& client);
 
-  // Warns of what grep would read in another way.
+  // Warns of patterns that may not mean what they seem to.
   void Warn(const Output& output) const;
 
   // Prints the regexes that only run on the CPU, and returns the exit status.

@@ -37,7 +37,7 @@ class ChangedRows {
 // The server as the command line describes it: where it is, and the steps that it runs first.
 class Remote {
  public:
-  // Checks --step and the options of the connection. Nothing is sent yet.
+  // Checks --step and the options of the files and the connection. Nothing is sent yet.
   static absl::StatusOr<Remote> Create(const Arguments& arguments);
 
   const Client& client() const { return client_; }
@@ -55,21 +55,17 @@ class Remote {
   absl::Status ApplySteps(const Chunk& chunk, const std::stop_token& stop,
                           ChangedRows& changed) const;
 
-  // Makes the chunk's rows the input of a call.
-  static client::CallOptions On(const Chunk& chunk, const std::stop_token& stop) {
-    return {.stop = stop, .lines = chunk.Rows()};
-  }
-
   // Streams the files through `command`, and returns the exit status.
   // A call without rows goes first, so that bad options are refused before any input is read.
-  absl::StatusOr<int> Stream(const std::vector<std::string>& paths, RowCommand& command,
-                             Output& output, size_t chunk_bytes = ReadLimits().chunk_bytes) const;
+  absl::StatusOr<int> Stream(const Arguments& arguments, RowCommand& command, Output& output,
+                             size_t chunk_bytes = ReadLimits().chunk_bytes) const;
 
  private:
-  Remote(Client client, std::vector<v1::Step> steps);
+  Remote(Client client, std::vector<v1::Step> steps, InputOptions input);
 
   Client client_;
   std::vector<v1::Step> steps_;
+  InputOptions input_;
 };
 
 }  // namespace warpstring::cli

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
+#include "client/cli/formats/utf16.h"
 #include "client/cli/key_file.h"
 #include "client/cli/numbers.h"
 #include "client/cli/query.h"
@@ -15,6 +16,7 @@
 #include "client/cli/requests.h"
 #include "client/cli/rewrite_command.h"
 #include "client/cli/routing.h"
+#include "client/cli/send.h"
 #include "client/lib/server_errors.h"
 #include "client/lib/utf8.h"
 
@@ -105,16 +107,6 @@ absl::Status Refuse(std::string_view doubt, int64_t row) {
       detail);
 }
 
-// UTF-16 with no byte order mark is valid UTF-8 if its text is ASCII, and no pattern would match
-// it.
-bool StartsLikeUtf16(std::string_view text) {
-  text = text.substr(0, 16);
-  for (size_t i = 1; i < text.size(); ++i) {
-    if ((text[i] == '\0') == (text[i - 1] == '\0')) return false;
-  }
-  return text.size() >= 4;
-}
-
 void WarnOfWordEdges(const PatternList& patterns, const Output& output) {
   for (size_t index = 0; index < patterns.texts.size(); ++index) {
     if (!ScanRegex(patterns.texts[index]).has_punctuation_at_an_end) continue;
@@ -146,13 +138,12 @@ class ReplaceCommand : public RewriteCommand {
     if (!routing->doubt.empty()) return Refuse(routing->doubt, routing->doubtful_row);
     if (!routing->groups.empty()) return ProcessGroups(chunk, routing->groups, stop, result);
 
-    client::CallOptions options = Remote::On(chunk, stop);
-    options.replace_sets = {query_.set(/*as_bytes=*/false)};
+    const client::CallOptions options = {.stop = stop,
+                                         .replace_sets = {query_.set(/*as_bytes=*/false)}};
     ChangedRows replaced;
-    absl::Status status =
-        replaced.Take(remote_.client().Transform(request_, options), chunk.row_count);
-    if (status.ok()) AppendRows(chunk, replaced.rows(), result);
-    return query_.NamePattern(status);
+    const absl::Status status = replaced.Take(
+        Send(remote_.client(), &Client::Transform, request_, chunk, options), chunk.row_count);
+    return status.ok() ? AppendRows(chunk, replaced.rows(), result) : query_.NamePattern(status);
   }
 
  private:
@@ -179,8 +170,7 @@ class ReplaceCommand : public RewriteCommand {
       if (!status.ok()) return group.InChunk(status);
       for (size_t i = 0; i < group.rows.size(); ++i) rows[group.rows[i]] = replaced.rows()[i];
     }
-    AppendRows(chunk, rows, result);
-    return absl::OkStatus();
+    return AppendRows(chunk, rows, result);
   }
 
   bool binary_;
@@ -226,7 +216,7 @@ absl::StatusOr<int> RunReplace(const Arguments& arguments, Output& output) {
   if (!checked.ok()) return checked;
   if (absl::Status status = query->DoubtEmptyMatches(remote->client()); !status.ok()) return status;
   ReplaceCommand command(*remote, *query, *step, arguments);
-  return remote->Stream(arguments.files, command, output, ChunkBytes(step->replace()));
+  return remote->Stream(arguments, command, output, ChunkBytes(step->replace()));
 }
 
 }  // namespace warpstring::cli

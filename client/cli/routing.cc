@@ -3,7 +3,6 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "client/lib/server_errors.h"
 #include "client/lib/utf8.h"
 #include "warpstring/error_detail.h"
@@ -32,15 +31,16 @@ absl::Status RowGroup::InChunk(const absl::Status& error) const {
 
 std::string Routing::Warning(const Chunk& chunk) const {
   if (doubt.empty()) return {};
-  return absl::StrCat(std::string(chunk.file), ":", chunk.first_line + doubtful_row, ": ",
-                      std::string(doubt),
-                      ", so matches may be missed here and in later such lines");
+  return AtLine(chunk.file, chunk.LineOf(doubtful_row),
+                std::string(doubt) + ", so matches may be missed here and in later such lines");
 }
 
 absl::StatusOr<Routing> Route(const Chunk& chunk, std::span<const std::string_view> changed,
                               const StrayBytes& stray_bytes) {
   Routing routing;
-  if (!stray_bytes.Matter() || (changed.empty() && client::IsUtf8(chunk.Rows()))) return routing;
+  // An escape in a record can stand for bytes that are not UTF-8.
+  const bool is_as_read = changed.empty() && chunk.format == nullptr;
+  if (!stray_bytes.Matter() || (is_as_read && client::IsUtf8(chunk.Body()))) return routing;
 
   RowGroup text;
   RowGroup bytes = {.as_bytes = true};

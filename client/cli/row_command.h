@@ -15,8 +15,8 @@ namespace warpstring::cli {
 struct ChunkResult {
   std::string text;
   int64_t selected_lines = 0;  // Only a search selects lines.
-  std::string warning;
-  std::string notes;  // Whatever else Emit needs to know about the lines.
+  std::string warning;         // Only the first in each file is shown.
+  std::string notes;           // Whatever else Emit needs to know about the lines.
 };
 
 enum class Flow : uint8_t { kContinue, kSkipFile, kStop };
@@ -47,6 +47,8 @@ class RowCommand {
 
   // Whether a file that is both input and output would grow without end.
   virtual bool WritesForEachLine() const { return true; }
+  // Whether the output is one file like the input, so that all inputs must be alike.
+  virtual bool JoinsFiles() const { return false; }
   // Whether a folder stands for the files below it, and no path for the working folder.
   virtual bool ReadsFolders() const { return false; }
 };

@@ -6,6 +6,7 @@
 
 #include "client/cli/colors.h"
 #include "client/cli/commands.h"
+#include "client/cli/joiner.h"
 #include "client/cli/query.h"
 #include "client/cli/remote.h"
 #include "client/cli/routing.h"
@@ -66,9 +67,8 @@ class SearchCommand : public RowCommand {
     const absl::StatusOr<Routing> routing = Route(chunk, changed.rows(), query_.stray_bytes());
     if (!routing.ok()) return routing.status();
     const absl::StatusOr<v1::SearchResponse> response =
-        routing->groups.empty()
-            ? query_.Search(remote_.client(), request_, /*as_bytes=*/false, Remote::On(chunk, stop))
-            : SearchGroups(routing->groups, stop);
+        routing->groups.empty() ? query_.Search(remote_.client(), request_, chunk, stop)
+                                : SearchGroups(routing->groups, stop);
     if (!response.ok()) return response.status();
     if (!format_.AppendChunk(chunk, *response, changed.rows(), result)) return MismatchedReply();
     result.warning = routing->Warning(chunk);
@@ -76,10 +76,7 @@ class SearchCommand : public RowCommand {
   }
 
   Flow Emit(const Chunk& chunk, const ChunkResult& result, Output& output) override {
-    if (chunk.offset == 0) warned_of_file_ = false;
-    if (!result.warning.empty() && !std::exchange(warned_of_file_, true)) {
-      output.Warn(result.warning);
-    }
+    if (chunk.format != nullptr && JoinsFiles()) header_ += joiner_.Start(chunk);
     if (result.selected_lines == 0) return Flow::kContinue;
     selected_any_ = true;
     if (flags_.quiet) return Flow::kStop;
@@ -88,6 +85,7 @@ class SearchCommand : public RowCommand {
       return Flow::kSkipFile;
     }
     selected_in_file_ += result.selected_lines;
+    output.Write(std::exchange(header_, {}).append(joiner_.Before(result.text)));
     output.Write(result.text);
     return Flow::kContinue;
   }
@@ -100,6 +98,7 @@ class SearchCommand : public RowCommand {
   }
 
   bool WritesForEachLine() const override { return format_.PrintsLines(); }
+  bool JoinsFiles() const override { return format_.PrintsBareLines(); }
   bool ReadsFolders() const override { return flags_.recursive; }
 
   bool selected_any() const { return selected_any_; }
@@ -126,7 +125,8 @@ class SearchCommand : public RowCommand {
   bool needs_changed_rows_ = false;
   int64_t selected_in_file_ = 0;
   bool selected_any_ = false;
-  bool warned_of_file_ = false;
+  Joiner joiner_;
+  std::string header_;  // Written with the first selected record.
 };
 
 }  // namespace
@@ -151,7 +151,7 @@ absl::StatusOr<int> RunSearch(const Arguments& arguments, Output& output) {
   }
 
   SearchCommand command(*remote, *query, arguments, *std::move(colors));
-  absl::StatusOr<int> exit_status = remote->Stream(arguments.files, command, output);
+  absl::StatusOr<int> exit_status = remote->Stream(arguments, command, output);
   if (flags.quiet && command.selected_any()) return kExitOk;
   if (!exit_status.ok() || *exit_status != kExitOk) return exit_status;
   return command.selected_any() ? kExitOk : kExitNo;

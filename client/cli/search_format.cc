@@ -1,6 +1,7 @@
 #include "client/cli/search_format.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -14,6 +15,16 @@ std::string_view LabelOf(const v1::SearchResponse& hits, int hit) {
   if (hits.labels().empty()) return {};
   const auto label = hits.labels().find(hits.pattern_ids(hit));
   return label != hits.labels().end() ? std::string_view(label->second) : std::string_view();
+}
+
+// Where the row is in the line's bytes, unless a record spells it in another way.
+std::optional<size_t> PlaceOfText(const Line& line) {
+  if (line.record == nullptr) return line.bom_bytes;
+  const Record& record = *line.record;
+  const size_t at =
+      record.field.find(record.text, record.field.size() > record.text.size() ? 1 : 0);
+  if (!record.HasField() || at > 1) return std::nullopt;
+  return record.Before().size() + at;
 }
 
 }  // namespace
@@ -32,7 +43,9 @@ bool SearchFormat::AppendChunk(const Chunk& chunk, const v1::SearchResponse& hit
                                ChunkResult& result) const {
   if (!Fits(chunk, hits)) return false;
   // To grep, a file of just a byte order mark has one line.
-  const int64_t lines = chunk.bytes.empty() ? 0 : std::max<int64_t>(chunk.row_count, 1);
+  const int64_t lines = chunk.bytes.empty() || chunk.format != nullptr
+                            ? chunk.row_count
+                            : std::max<int64_t>(chunk.row_count, 1);
   const size_t old_size = result.text.size();
   int64_t selected = 0;
   LineCursor cursor(chunk);
@@ -95,10 +108,12 @@ void SearchFormat::AppendLine(std::string_view file, const Line& line,
                               std::span<const Match> matches, std::string& out) const {
   AppendPrefix(file, line.number, line.offset, out);
   size_t done = 0;
+  const std::optional<size_t> place = matches.empty() ? std::nullopt : PlaceOfText(line);
   for (const Match& match : matches) {
+    if (!place.has_value()) break;
     // The matches of a set on the server may overlap. They come in order of their ends.
-    const size_t start = std::max(done, line.bom_bytes + static_cast<size_t>(match.start));
-    const size_t end = line.bom_bytes + match.start + match.text.size();
+    const size_t start = std::max(done, *place + static_cast<size_t>(match.start));
+    const size_t end = *place + match.start + match.text.size();
     if (end <= start) continue;
     out += line.bytes.substr(done, start - done);
     colors_.match.Append(line.bytes.substr(start, end - start), out);
@@ -112,7 +127,7 @@ void SearchFormat::AppendJsonLine(std::string_view file, const Line& line,
                                   std::span<const Match> matches, std::string& out) const {
   JsonLine json(out);
   json.Bytes("file", file).Number("line", line.number).Number("offset", line.TextOffset());
-  json.Bytes("text", line.Text()).BeginArray("matches");
+  json.Row(line).BeginArray("matches");
   for (const auto& [text, start, label] : matches) {
     json.BeginObject("").Bytes("text", text);
     json.Number("start", start).Number("end", start + std::ssize(text));
@@ -124,7 +139,7 @@ void SearchFormat::AppendJsonLine(std::string_view file, const Line& line,
 
 void SearchFormat::AppendMatch(std::string_view file, const Line& line, const Match& match,
                                std::string& out) const {
-  const int64_t offset = line.TextOffset() + match.start;
+  const int64_t offset = line.TextOffset() + (line.record == nullptr ? match.start : 0);
   if (!json_) {
     AppendPrefix(file, line.number, offset, out);
     colors_.match.Append(match.text, out);

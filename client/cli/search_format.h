@@ -25,6 +25,11 @@ class SearchFormat {
 
   // False if only counts, file names or the exit status are wanted.
   bool PrintsLines() const { return !flags_.count && !flags_.files_with_matches && !flags_.quiet; }
+  // Whether lines are printed as they are, with nothing before them.
+  bool PrintsBareLines() const {
+    return PrintsLines() && !json_ && !flags_.only_matching && !flags_.with_filename &&
+           !flags_.line_number && !flags_.byte_offset;
+  }
   // Whether the text of each match is printed by itself.
   bool PrintsMatches() const {
     return PrintsLines() && !flags_.invert && (flags_.only_matching || json_);

@@ -28,6 +28,11 @@ bool FoldsToAscii(std::string_view line) {
 }  // namespace
 
 StrayBytes::StrayBytes(const PatternList& patterns, const MatchFlags& flags) {
+  if (!patterns.set_name.empty()) {
+    non_ascii_doubt_ =
+        "the line is not UTF-8, and a set on the server reads it as UTF-8 unless it is `binary` "
+        "(--binary says that it is)";
+  }
   const std::string mixed = "the line mixes UTF-8 with other bytes, and ";
   for (size_t index = 0; index < patterns.texts.size(); ++index) {
     const std::string& text = patterns.texts[index];

@@ -22,15 +22,21 @@ constexpr size_t kGiantChunkBytes = size_t{16} << 20;
 
 // A file that is being read or still has chunks at work.
 struct InputFile {
-  InputFile(const FileWalker::File& file, const ReadLimits& limits, const std::stop_token& run)
+  InputFile(const FileWalker::File& file, const StreamOptions& options, const std::stop_token& run)
       : name(file.name),
-        reader(file.status.ok() ? ChunkReader::Open(file.path, file.name, limits) : file.status),
+        reader(file.status.ok()
+                   ? ChunkReader::Open(file.path, file.name, options.limits, options.input)
+                   : file.status),
         skip_with_run(run, [this] { skip.request_stop(); }) {}
 
   std::string name;
   absl::StatusOr<ChunkReader> reader;
   std::stop_source skip;  // Ends its reading and its calls, and drops their results.
   std::stop_callback<std::function<void()>> skip_with_run;
+
+  // Only the worker whose turn it is touches these.
+  bool has_warned_of_records = false;
+  bool has_warned_of_results = false;
 };
 
 // A chunk, or else the end of a file.
@@ -40,6 +46,7 @@ struct Task {
   Chunk chunk;
   absl::Status status;
   std::optional<ChunkReader::Extent> unread;
+  FilePosition position;
 
   void Fill(const absl::StatusOr<Chunk>& read) {
     status = read.status();
@@ -69,6 +76,7 @@ class Stream {
  private:
   void Work() {
     std::string buffer;
+    ParsedRecords parsed;
     ChunkResult result;
     while (true) {
       std::unique_lock reading(read_mutex_);
@@ -79,14 +87,17 @@ class Stream {
         task->Fill(task->file->reader->Load(*std::move(task->unread), buffer));
       }
 
-      Complete(*task, result);
+      Complete(*task, parsed, result);
       PassTurn();
+      if (parsed.texts.capacity() >= kGiantChunkBytes) std::string().swap(parsed.texts);
       if (result.text.size() >= kGiantChunkBytes) std::string().swap(result.text);
     }
   }
 
   // Returns in the task's turn.
-  void Complete(Task& task, ChunkResult& result) {
+  void Complete(Task& task, ParsedRecords& parsed, ChunkResult& result) {
+    task.status.Update(ParseRecords(task.chunk, parsed));
+    const absl::Status after_rows = task.status;
     const int64_t most_lines = command_.MostLinesAtOnce();
     Chunk rest = task.chunk;
     do {
@@ -100,9 +111,13 @@ class Stream {
       result.notes.clear();
       if (!task.chunk.bytes.empty()) {
         task.status = ProcessChunk(command_, task.chunk, task.file->skip.get_token(), result);
+        if (rest.row_count == 0) task.status.Update(after_rows);
       }
       AwaitTurn(task.turn);
-      if (!task.file->skip.stop_requested()) Finish(task, result);
+      if (task.file->skip.stop_requested()) return;
+      WarnOnce(parsed.warning, task.file->has_warned_of_records);
+      WarnOnce(result.warning, task.file->has_warned_of_results);
+      Finish(task, result);
     } while (rest.row_count > 0 && !task.file->skip.stop_requested());
   }
 
@@ -116,15 +131,16 @@ class Stream {
     Task task = {.turn = next_turn_++, .file = file_, .status = file_->reader.status()};
     if (task.status.ok()) {
       if (!file_->skip.stop_requested()) task.unread = file_->reader->Reserve();
+      if (!task.unread.has_value()) task.Fill(file_->reader->Next(buffer, file_->skip.get_token()));
+      task.position = file_->reader->Position();
       if (task.unread.has_value()) return task;
-      task.Fill(file_->reader->Next(buffer, file_->skip.get_token()));
     }
     if (task.chunk.bytes.empty()) file_ = nullptr;
     return task;
   }
 
   std::shared_ptr<InputFile> Open(const FileWalker::File& found) const {
-    auto file = std::make_shared<InputFile>(found, options_.limits, run_.get_token());
+    auto file = std::make_shared<InputFile>(found, options_, run_.get_token());
     if (file->reader.ok() && command_.WritesForEachLine() &&
         file->reader->Reads(output_.result_fd())) {
       file->reader = absl::FailedPreconditionError(file->name + ": input file is also the output");
@@ -143,6 +159,28 @@ class Stream {
     turn_passed_.notify_all();
   }
 
+  void WarnOnce(const std::string& warning, bool& has_warned) {
+    if (!warning.empty() && !std::exchange(has_warned, true)) output_.Warn(warning);
+  }
+
+  // Whether the file of this chunk can follow the earlier ones in the output.
+  absl::Status CheckJoin(const Chunk& chunk) {
+    if (!command_.JoinsFiles() || (chunk.row_count == 0 && chunk.head_bytes == 0)) {
+      return absl::OkStatus();
+    }
+    std::string kind = chunk.format != nullptr ? chunk.format->Kind() : "lines";
+    if (first_file_.empty()) {
+      first_file_ = chunk.file;
+      first_kind_ = std::move(kind);
+    } else if (kind != first_kind_) {
+      return absl::InvalidArgumentError(AtLine(chunk.file, 1,
+                                               "its format or columns differ from those of " +
+                                                   first_file_ +
+                                                   ", so they cannot become one file"));
+    }
+    return absl::OkStatus();
+  }
+
   void Finish(const Task& task, const ChunkResult& result) {
     if (task.chunk.bytes.empty()) {
       FinishFile(task);
@@ -153,14 +191,20 @@ class Stream {
   }
 
   void FinishChunk(const Task& task, const ChunkResult& result) {
+    if (task.chunk.offset == 0) output_.BeginFile();
+    if (const absl::Status status = CheckJoin(task.chunk); !status.ok()) {
+      Fail(status);
+      return;
+    }
     const Flow flow = command_.Emit(task.chunk, result, output_);
+    output_.Advance(task.file->name, task.position);
     if (flow == Flow::kStop) run_.request_stop();
     if (flow == Flow::kSkipFile) task.file->skip.request_stop();
     if (flow == Flow::kContinue && !task.status.ok()) Fail(task.status);
   }
 
   void FinishFile(const Task& task) {
-    if (absl::IsResourceExhausted(task.status)) {
+    if (absl::IsResourceExhausted(task.status) || absl::IsInvalidArgument(task.status)) {
       Fail(task.status);
       return;
     }
@@ -194,6 +238,8 @@ class Stream {
   // Only the worker whose turn it is touches these.
   absl::Status error_;
   int unreadable_files_ = 0;
+  std::string first_file_;
+  std::string first_kind_;
 };
 
 }  // namespace

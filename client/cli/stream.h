@@ -12,10 +12,11 @@ namespace warpstring::cli {
 
 struct StreamOptions {
   ReadLimits limits;
+  InputOptions input;
   int calls_in_flight = 8;
 };
 
-// Runs `command` over the lines of the files, with results in input order and a bounded number of
+// Runs `command` over the rows of the files, with results in input order and a bounded number of
 // chunks in memory. A file that cannot be read is reported through `output` and passed over, and
 // the number of those is returned. Any other error ends the run and is returned instead.
 absl::StatusOr<int> StreamFiles(const std::vector<std::string>& paths, const StreamOptions& options,

@@ -13,8 +13,7 @@ class TransformCommand : public RewriteCommand {
                        ChunkResult& result) const override {
     ChangedRows changed;
     if (absl::Status status = remote_.ApplySteps(chunk, stop, changed); !status.ok()) return status;
-    AppendRows(chunk, changed.rows(), result);
-    return absl::OkStatus();
+    return AppendRows(chunk, changed.rows(), result);
   }
 
  private:
@@ -27,7 +26,7 @@ absl::StatusOr<int> RunTransform(const Arguments& arguments, Output& output) {
   const absl::StatusOr<Remote> remote = Remote::Create(arguments);
   if (!remote.ok()) return remote.status();
   TransformCommand command(*remote, arguments.json);
-  return remote->Stream(arguments.files, command, output);
+  return remote->Stream(arguments, command, output);
 }
 
 }  // namespace warpstring::cli

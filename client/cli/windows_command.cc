@@ -8,6 +8,7 @@
 #include "client/cli/numbers.h"
 #include "client/cli/remote.h"
 #include "client/cli/requests.h"
+#include "client/cli/send.h"
 
 namespace warpstring::cli {
 namespace {
@@ -48,8 +49,8 @@ class WindowsCommand : public RowCommand {
 
   absl::Status Process(const Chunk& chunk, const std::stop_token& stop,
                        ChunkResult& result) const override {
-    const absl::StatusOr<v1::HashWindowsResponse> response =
-        remote_.client().HashWindows(remote_.WithSteps(request_), Remote::On(chunk, stop));
+    const absl::StatusOr<v1::HashWindowsResponse> response = Send(
+        remote_.client(), &Client::HashWindows, remote_.WithSteps(request_), chunk, {.stop = stop});
     if (!response.ok()) return response.status();
     if (!Fits(*response, chunk)) return MismatchedReply();
 
@@ -58,7 +59,7 @@ class WindowsCommand : public RowCommand {
       const auto end = static_cast<int>(response->row_offsets(row + 1));
       if (json_) {
         JsonLine json(result.text);
-        json.Bytes("file", chunk.file).Number("line", chunk.first_line + row);
+        json.Bytes("file", chunk.file).Number("line", chunk.LineOf(row));
         AppendArrays(*response, begin, end, json);
         json.End();
       } else {
@@ -109,7 +110,7 @@ absl::StatusOr<int> RunWindows(const Arguments& arguments, Output& output) {
   if (!remote.ok()) return remote.status();
   const bool is_sparse = request->minimizer_span() >= kSparse || request->scaled() >= kSparse;
   WindowsCommand command(*remote, *std::move(request), arguments.json);
-  return remote->Stream(arguments.files, command, output,
+  return remote->Stream(arguments, command, output,
                         is_sparse ? ReadLimits().chunk_bytes : kChunkBytes);
 }
 

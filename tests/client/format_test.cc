@@ -30,7 +30,7 @@ TEST(JsonTest, LosesNoByteAndNoBit) {
   JsonLine json(out);
   json.Bytes("a", "\"\\\t\0\n{"sv).Bytes("b", "\xFF").Hex("c", ~uint64_t{0}, 16);
   json.BeginArray("d").Number("", -1).BeginObject("").EndObject().Bool("", true).EndArray().End();
-  EXPECT_EQ(out, R"({"a":"\"\\\t\u0000\u000a{","b_base64":"/w==","c":"ffffffffffffffff",)"
+  EXPECT_EQ(out, R"({"a":"\"\\\t\u0000\n{","b_base64":"/w==","c":"ffffffffffffffff",)"
                  R"("d":[-1,{},true]})"
                  "\n");
 }

@@ -72,7 +72,7 @@ TEST(ChunkTest, CountsLinesOnBothSidesOfABlock) {
 TEST(ChunkTest, SplitsBetweenLines) {
   const std::string bytes = std::string(kUtf8Bom) + "a\r\n\nb";
   const auto [head, tail] = SplitChunk({.bytes = bytes, .bom_bytes = 3, .row_count = 3}, 1);
-  EXPECT_EQ(head.Rows(), "a\r\n");
+  EXPECT_EQ(head.Body(), "a\r\n");
   EXPECT_EQ(Describe(head), "1@3:a ");
   EXPECT_EQ(Describe(tail), "2@6: 3@7:b ");
 }
@@ -143,12 +143,18 @@ TEST(ChunkReaderTest, HandsOverWholeLinesFromAnIdlePipe) {
   EXPECT_EQ(reader.Next(buffer, {}).value().bytes, "two\n");
 }
 
-TEST(ChunkReaderTest, RefusesUtf16) {
+TEST(ChunkReaderTest, ConvertsUtf16) {
   const Scratch scratch;
-  for (const std::string_view bytes :
-       {"\xFF\xFEx\0\n\0"sv, "\xFE\xFF\0x\0\n"sv, "\xFF\xFEx\0y\0"sv, "\xFF\xFE\x16\x04\n\0"sv}) {
-    const absl::Status status = DescribeFile(scratch.Write("in", bytes), {}).status();
-    EXPECT_THAT(std::string(status.message()), HasSubstr("UTF-16"));
+  for (const auto& [bytes, lines] :
+       {std::pair("\xFF\xFEx\0\n\0"sv, "1@0:x "),
+        {"\xFE\xFF\0x\0\n"sv, "1@0:x "},
+        {"\xFF\xFEx\0y\0"sv, "1@0:xy "},
+        {"\xFF\xFE\x16\x04"sv, "1@0:Ж "},
+        {"\xFF\xFE\x0A\x4E\n\0\x3D\xD8\x00\xDE"sv, "1@0:上 2@4:😀 "}}) {
+    for (size_t chunk_bytes = 1; chunk_bytes <= bytes.size(); ++chunk_bytes) {
+      EXPECT_EQ(DescribeFile(scratch.Write("in", bytes), {.chunk_bytes = chunk_bytes}).value(),
+                lines);
+    }
   }
 }
 

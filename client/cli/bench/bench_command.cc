@@ -10,6 +10,7 @@
 #include "client/cli/bench/load.h"
 #include "client/cli/commands.h"
 #include "client/cli/connection.h"
+#include "client/cli/input_options.h"
 #include "client/lib/access.h"
 #include "client/lib/targets.h"
 
@@ -99,8 +100,10 @@ absl::StatusOr<Report> Measure(const Arguments& arguments) {
   }
   const absl::StatusOr<Operation> operation = MakeOperation(arguments);
   if (!operation.ok()) return operation.status();
+  const absl::StatusOr<InputOptions> input = MakeInputOptions(arguments);
+  if (!input.ok()) return input.status();
   const absl::StatusOr<Corpus> corpus =
-      Corpus::Read(arguments.files.front(), plan->request_bytes, plan->row_bytes);
+      Corpus::Read(arguments.files.front(), plan->request_bytes, plan->row_bytes, *input);
   if (!corpus.ok()) return corpus.status();
   const absl::StatusOr<Prepared> server = Prepare(arguments, *operation, *plan);
   if (!server.ok()) return server.status();

@@ -1,14 +1,11 @@
 #include "client/cli/bench/corpus.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <new>
 
 #include "client/cli/chunk.h"
 #include "client/cli/chunk_reader.h"
-#include "client/cli/descriptor.h"
+#include "client/cli/formats/guess.h"
 
 namespace warpstring::cli::bench {
 namespace {
@@ -24,19 +21,52 @@ size_t WholeRows(std::string_view text, size_t limit, size_t row_bytes) {
   return std::min(text.size(), std::max(limit, row_bytes)) / row_bytes * row_bytes;
 }
 
-absl::Status ReadAll(int fd, const std::string& name, std::string& text) {
-  struct stat file = {};
-  if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode)) text.reserve(file.st_size);
+absl::Status ReadBytes(const std::string& path, const Decoding& decoding, Corpus& corpus) {
+  absl::StatusOr<Input> input = Input::Open(path, corpus.name, decoding);
+  if (!input.ok()) return input.status();
+  corpus.text.reserve(input->Position().size);
   std::string block(size_t{1} << 20, '\0');
   while (true) {
-    const ssize_t count = read(fd, block.data(), block.size());
-    if (count == 0) return absl::OkStatus();
-    if (count > 0) {
-      text.append(block.data(), count);
-    } else if (errno != EINTR) {
-      return SystemError(name);
+    const Input::Count count = input->Read(block, {});
+    if (absl::IsDataLoss(count.status())) {
+      return absl::DataLossError(corpus.name + ": " + std::string(count.status().message()));
+    }
+    if (!count.ok() || **count == 0) return count.status();
+    corpus.text.append(block.data(), **count);
+  }
+}
+
+// The file may still turn out to have lines.
+absl::Status ReadFields(const std::string& path, const InputOptions& options, Corpus& corpus) {
+  absl::StatusOr<ChunkReader> reader = ChunkReader::Open(path, {}, options);
+  if (!reader.ok()) return reader.status();
+  std::string buffer;
+  ParsedRecords parsed;
+  while (true) {
+    absl::StatusOr<Chunk> chunk = reader->Next(buffer, {});
+    if (!chunk.ok() || chunk->bytes.empty()) return chunk.status();
+    if (absl::Status status = ParseRecords(*chunk, parsed); !status.ok()) return status;
+    if (chunk->format == nullptr) corpus.text += chunk->bytes;
+    for (const Record& record : chunk->records) {
+      corpus.text += record.text;
+      corpus.fields.push_back({corpus.text.size(), record.line});
     }
   }
+}
+
+// A field counts as a byte more than it has, as a line does.
+std::vector<Piece> CutFields(const std::vector<Corpus::Field>& fields, size_t request_bytes) {
+  std::vector<Piece> pieces(1);
+  for (int64_t row = 0; row < std::ssize(fields); ++row) {
+    const Piece last = pieces.back();
+    if (last.fields > 0 && fields[row].end - last.offset + last.fields >= request_bytes) {
+      if (pieces.size() == kMaxPieces) break;
+      pieces.push_back({.offset = last.end(), .first_row = row});
+    }
+    pieces.back().size = fields[row].end - pieces.back().offset;
+    ++pieces.back().fields;
+  }
+  return pieces;
 }
 
 }  // namespace
@@ -57,26 +87,37 @@ std::vector<Piece> Cut(std::string_view text, size_t request_bytes, size_t row_b
   return pieces;
 }
 
-absl::StatusOr<Corpus> Corpus::Read(const std::string& path, size_t request_bytes,
-                                    size_t row_bytes) {
+absl::StatusOr<Corpus> Corpus::Read(const std::string& path, size_t request_bytes, size_t row_bytes,
+                                    const InputOptions& options) {
   Corpus corpus = {.name = DisplayName(path)};
-  const Descriptor file(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path.c_str(), O_RDONLY | O_NOCTTY | O_CLOEXEC));
-  if (file.get() < 0) return SystemError(corpus.name);
+  if (row_bytes != 0 && options.AsksForRecords()) {
+    return absl::InvalidArgumentError("--row-bytes cannot go with --column or a format");
+  }
   try {
-    if (absl::Status status = ReadAll(file.get(), corpus.name, corpus.text); !status.ok()) {
-      return status;
-    }
+    const absl::Status status = row_bytes != 0 || IsAlwaysLines(corpus.name, options)
+                                    ? ReadBytes(path, options.decoding, corpus)
+                                    : ReadFields(path, options, corpus);
+    if (!status.ok()) return status;
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(corpus.name +
                                         ": it does not fit in memory; use a part of it");
   }
-  corpus.pieces = Cut(corpus.text, request_bytes, row_bytes);
+  corpus.pieces = corpus.fields.empty() ? Cut(corpus.text, request_bytes, row_bytes)
+                                        : CutFields(corpus.fields, request_bytes);
   if (corpus.pieces.empty()) {
     return absl::InvalidArgumentError(
         corpus.name + (corpus.text.empty() ? ": it is empty" : ": it is shorter than --row-bytes"));
   }
   return corpus;
+}
+
+std::string Corpus::OffsetsOf(const Piece& piece) const {
+  std::string offsets(sizeof(int32_t), '\0');
+  for (int64_t row = piece.first_row; row < piece.first_row + piece.fields; ++row) {
+    const auto end = static_cast<int32_t>(fields[row].end - piece.offset);
+    offsets.append(reinterpret_cast<const char*>(&end), sizeof(end));
+  }
+  return offsets;
 }
 
 }  // namespace warpstring::cli::bench

@@ -30,9 +30,9 @@ class LoadDriver final : public Driver {
                  std::string(reply.status().message()));
     } else if ((*reply)->Fingerprint() != trial_.fingerprints[request]) {
       schedule_.Fail(ticket, now);
-      CountError(kWrongAnswer,
-                 absl::StrCat("the answer for the rows from ", corpus_.name, ":",
-                              piece.first_row + 1, " differs from the first that the server gave"));
+      CountError(kWrongAnswer, absl::StrCat("the answer for the rows from ", corpus_.name, ":",
+                                            corpus_.LineOf(piece.first_row),
+                                            " differs from the first that the server gave"));
     } else if (schedule_.Answer(ticket, piece.size, now)) {
       CountExecution((*reply)->execution());
     }

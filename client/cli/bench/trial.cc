@@ -89,7 +89,7 @@ class Round final : public Driver {
   absl::Status Locate(size_t request, const absl::Status& status,
                       const v1::ErrorDetail& detail) const {
     if (detail.has_row()) {
-      const int64_t line = corpus_.pieces[request].first_row + detail.row() + 1;
+      const int64_t line = corpus_.LineOf(corpus_.pieces[request].first_row + detail.row());
       return {status.code(), absl::StrCat(corpus_.name, ":", line, ": ", detail.message())};
     }
     if (!absl::IsResourceExhausted(status)) return status;

@@ -38,6 +38,7 @@ absl::StatusOr<Workload> Workload::Create(const Operation& operation, const Corp
     }
     for (size_t i = 0; i < count; ++i) {
       const Piece& piece = corpus.pieces[i];
+      if (piece.fields > 0) packed.set_offsets(corpus.OffsetsOf(piece));
       if (shared) {
         *packed.mutable_shared_data() = workload.region_->Span(piece.offset, piece.size);
       } else {

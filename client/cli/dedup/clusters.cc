@@ -9,13 +9,17 @@
 namespace warpstring::cli::dedup {
 
 void Clusters::Add(const Chunk& chunk, int64_t row, const std::optional<Index::Match>& match) {
-  if (chunk.first_line + row == 1) files_.push_back({lines_, std::string(chunk.file)});
-  if (match.has_value()) {
-    duplicates_.push_back({lines_, *match});
-  } else {
-    kept_.push_back(lines_);
+  const int64_t number = chunk.LineOf(row);
+  if (files_.empty() || files_.back().first_line + number <= lines_ ||
+      files_.back().name != chunk.file) {
+    files_.push_back({lines_, std::string(chunk.file)});
   }
-  ++lines_;
+  lines_ = files_.back().first_line + number;
+  if (match.has_value()) {
+    duplicates_.push_back({lines_ - 1, *match});
+  } else {
+    kept_.push_back(lines_ - 1);
+  }
 }
 
 void Clusters::Write(bool json, bool with_files, Output& output) {

@@ -16,7 +16,7 @@ namespace warpstring::cli::dedup {
 // Which lines are duplicates of which, by their places alone.
 class Clusters {
  public:
-  // Call it for every line of every file in order, with what the index said of it.
+  // Call it for every row that the index has seen, in order, with what it said.
   void Add(const Chunk& chunk, int64_t row, const std::optional<Index::Match>& match);
 
   // A line for each kept line that has duplicates, in input order.

@@ -10,6 +10,7 @@
 #include "client/cli/dedup/clusters.h"
 #include "client/cli/dedup/fingerprinter.h"
 #include "client/cli/dedup/index.h"
+#include "client/cli/joiner.h"
 #include "client/cli/json.h"
 #include "client/cli/remote.h"
 #include "client/cli/requests.h"
@@ -43,10 +44,15 @@ class DedupCommand : public RowCommand {
           absl::StrCat("dedup can keep at most ", Index::kMaxSize, " lines"));
       return Flow::kStop;
     }
-    text_.clear();
+    text_ = JoinsFiles() && chunk.bytes.size() > chunk.bom_bytes ? joiner_.Start(chunk) : "";
     LineCursor cursor(chunk);
     for (int64_t row = 0; row < rows; ++row) {
       if (row + kLinesAhead < rows) index_.Prefetch(FingerprintOf(result, row + kLinesAhead));
+      // Records without the field are not equal for that.
+      if (chunk.format != nullptr && !chunk.records[row].HasField()) {
+        if (!clusters_.has_value()) AppendKept(chunk, cursor.Seek(row));
+        continue;
+      }
       const std::optional<Index::Match> match = index_.FindOrKeep(FingerprintOf(result, row));
       if (clusters_.has_value()) {
         clusters_->Add(chunk, row, match);
@@ -59,6 +65,7 @@ class DedupCommand : public RowCommand {
   }
 
   int64_t MostLinesAtOnce() const override { return kMostFingerprintsAtOnce; }
+  bool JoinsFiles() const override { return !json_ && !clusters_.has_value(); }
 
   absl::Status Finish(bool with_files, Output& output) {
     if (status_.ok() && clusters_.has_value()) clusters_->Write(json_, with_files, output);
@@ -72,17 +79,13 @@ class DedupCommand : public RowCommand {
     return fingerprint;
   }
 
-  // Several files become one text: only its start may have a byte order mark, and only its last
-  // line may lack an ending.
   void AppendKept(const Chunk& chunk, const Line& line) {
     if (json_) {
       JsonLine json(text_);
-      json.Bytes("file", chunk.file).Number("line", line.number).Bytes("text", line.Text()).End();
+      json.Bytes("file", chunk.file).Number("line", line.number).Row(line).End();
       return;
     }
-    if (line_is_open_) text_ += '\n';
-    text_.append(line.bytes.substr(index_.size() == 1 ? 0 : line.bom_bytes));
-    line_is_open_ = line.Ending().empty();
+    text_.append(joiner_.Before(line.bytes)).append(line.bytes.substr(line.bom_bytes));
   }
 
   const Fingerprinter fingerprinter_;
@@ -90,7 +93,7 @@ class DedupCommand : public RowCommand {
   std::optional<Clusters> clusters_;
   const bool json_;
   std::string text_;
-  bool line_is_open_ = false;
+  Joiner joiner_;
   absl::Status status_;
 };
 
@@ -116,7 +119,7 @@ absl::StatusOr<int> RunDedup(const Arguments& arguments, Output& output) {
   dedup::DedupCommand command({remote->client(), remote->WithSteps(*request), *threshold},
                               *threshold, arguments);
   absl::StatusOr<int> exit_status =
-      remote->Stream(arguments.files, command, output, dedup::kDedupChunkBytes);
+      remote->Stream(arguments, command, output, dedup::kDedupChunkBytes);
   if (!exit_status.ok()) return exit_status;
   if (absl::Status status = command.Finish(arguments.files.size() > 1, output); !status.ok()) {
     return status;

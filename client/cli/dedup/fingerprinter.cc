@@ -5,7 +5,8 @@
 #include <tuple>
 #include <utility>
 
-#include "client/cli/remote.h"
+#include "client/cli/row_command.h"
+#include "client/cli/send.h"
 #include "client/lib/server_errors.h"
 
 namespace warpstring::cli::dedup {
@@ -62,11 +63,12 @@ absl::Status Fingerprinter::Append(const Chunk& chunk, const std::stop_token& st
   const size_t old_size = out.size();
   Chunk rest = chunk;
   do {
+    const int64_t first_row = chunk.row_count - rest.row_count;
     Chunk part = std::exchange(rest, {});
     if (part.row_count > kRowsInCall) std::tie(part, rest) = SplitChunk(part, kRowsInCall);
     if (absl::Status status = AppendPart(part, stop, out); !status.ok()) {
       out.resize(old_size);
-      return client::ShiftRow(status, part.first_line - chunk.first_line);
+      return client::ShiftRow(status, first_row);
     }
   } while (rest.row_count > 0);
   return absl::OkStatus();
@@ -78,7 +80,7 @@ absl::Status Fingerprinter::Append(const Chunk& chunk, const std::stop_token& st
 absl::Status Fingerprinter::AppendPart(const Chunk& chunk, const std::stop_token& stop,
                                        std::string& out) const {
   const absl::StatusOr<v1::MinHashResponse> reply =
-      client_.MinHash(request_, Remote::On(chunk, stop));
+      Send(client_, &Client::MinHash, request_, chunk, {.stop = stop});
   if (!reply.ok()) return reply.status();
   if (reply->signatures_size() != chunk.row_count * kHashCount) return MismatchedReply();
   const auto signature = [&](int row) { return reply->signatures().data() + (row * kHashCount); };
@@ -87,7 +89,7 @@ absl::Status Fingerprinter::AppendPart(const Chunk& chunk, const std::stop_token
   for (int row = 0; row < chunk.row_count; ++row) needs_salts |= HasOneShingle(signature(row));
   absl::StatusOr<v1::MinHashResponse> salts = v1::MinHashResponse();
   if (needs_salts) {
-    salts = client_.MinHash(salt_request_, Remote::On(chunk, stop));
+    salts = Send(client_, &Client::MinHash, salt_request_, chunk, {.stop = stop});
     if (!salts.ok()) return salts.status();
     if (salts->signatures_size() != chunk.row_count) return MismatchedReply();
   }

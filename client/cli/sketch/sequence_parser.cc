@@ -1,7 +1,7 @@
 #include "client/cli/sketch/sequence_parser.h"
 
-#include "absl/strings/str_cat.h"
 #include "client/cli/chunk.h"
+#include "client/cli/formats/record_format.h"
 
 namespace warpstring::cli::sketch {
 namespace {
@@ -49,8 +49,7 @@ absl::Status SequenceParser::Finish() {
 absl::Status SequenceParser::BeginLine(char first) {
   if (part_ == Part::kNothing) {
     if (first != '>' && first != '@') {
-      return Error(first == '\x1F' ? "this looks like gzip; pipe it through `zcat`"
-                                   : "this is neither FASTA nor FASTQ, which start with > or @");
+      return Error("this is neither FASTA nor FASTQ, which start with > or @");
     }
     is_fastq_ = first == '@';
     part_ = Part::kHeader;
@@ -101,7 +100,7 @@ absl::Status SequenceParser::EndLine() {
   if (part_ != Part::kHeader) return absl::OkStatus();
   const std::string_view name = DropBlanks(SkipBlanks(std::string_view(header_).substr(1)));
   if (name.find('\r') != std::string_view::npos) {
-    return Error(R"(it has CR but no LF to end its lines; convert it with `tr '\r' '\n'`)");
+    return Error(kLoneCrFault);
   }
   sink_.BeginRecord(name);
   header_.clear();
@@ -111,7 +110,7 @@ absl::Status SequenceParser::EndLine() {
 }
 
 absl::Status SequenceParser::Error(const std::string& cause) const {
-  return absl::InvalidArgumentError(absl::StrCat(file_, ":", line_, ": ", cause));
+  return absl::InvalidArgumentError(AtLine(file_, line_, cause));
 }
 
 }  // namespace warpstring::cli::sketch

@@ -30,6 +30,9 @@ class SequenceParser {
   // At the end of the file.
   absl::Status Finish();
 
+  // For the line that has been reached.
+  absl::Status Error(const std::string& cause) const;
+
  private:
   enum class Part : uint8_t { kNothing, kHeader, kSequence, kSeparator, kQuality };
 
@@ -37,7 +40,6 @@ class SequenceParser {
   absl::Status BeginLine(char first);
   absl::Status AddToLine(std::string_view text);
   absl::Status EndLine();
-  absl::Status Error(const std::string& cause) const;
 
   const std::string file_;
   SequenceSink& sink_;

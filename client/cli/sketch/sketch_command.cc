@@ -1,13 +1,10 @@
-#include <fcntl.h>
-#include <poll.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <string>
 #include <utility>
 
 #include "client/cli/commands.h"
-#include "client/cli/descriptor.h"
+#include "client/cli/formats/input.h"
 #include "client/cli/numbers.h"
 #include "client/cli/remote.h"
 #include "client/cli/sketch/sequence_parser.h"
@@ -82,22 +79,18 @@ class RecordGrouper : public SequenceSink {
   bool file_has_records_ = false;
 };
 
-absl::Status ParseFile(int fd, const std::string& name, SequenceSink& sink,
-                       const Sketcher& sketcher) {
-  SequenceParser parser(name, sink);
+absl::Status ParseFile(Input& input, SequenceSink& sink, const Sketcher& sketcher, Output& output) {
+  SequenceParser parser(input.name(), sink);
   std::string buffer(kReadBytes, '\0');
+  output.BeginFile();
   while (sketcher.status().ok()) {
-    const ssize_t count = read(fd, buffer.data(), buffer.size());
-    if (count == 0) return parser.Finish();
-    if (count > 0) {
-      absl::Status status = parser.Add({buffer.data(), static_cast<size_t>(count)});
-      if (!status.ok()) return status;
-    } else if (errno == EAGAIN) {
-      pollfd wait = {fd, POLLIN, 0};
-      poll(&wait, 1, -1);
-    } else if (errno != EINTR) {
-      return SystemError(name);
-    }
+    const Input::Count count = input.Read(buffer, {});
+    if (absl::IsDataLoss(count.status()))
+      return parser.Error(std::string(count.status().message()));
+    if (!count.ok()) return count.status();
+    if (**count == 0) return parser.Finish();
+    if (absl::Status status = parser.Add({buffer.data(), **count}); !status.ok()) return status;
+    output.Advance(input.name(), input.Position());
   }
   return sketcher.status();
 }
@@ -107,15 +100,14 @@ absl::StatusOr<int> SketchFiles(const Arguments& arguments, Sketcher& sketcher, 
   RecordGrouper grouper(arguments.sketch, sketcher);
   for (const std::string& path : arguments.files) {
     const std::string name = DisplayName(path);
-    const Descriptor file(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                      : open(path.c_str(), O_RDONLY | O_NOCTTY | O_CLOEXEC));
-    if (file.get() < 0) {
-      output.ReportError(SystemError(name));
+    absl::StatusOr<Input> input = Input::Open(path, name, {});
+    if (!input.ok()) {
+      output.ReportError(input.status());
       exit_status = kExitError;
       continue;
     }
     grouper.BeginFile(path);
-    if (absl::Status status = ParseFile(file.get(), name, grouper, sketcher); !status.ok()) {
+    if (absl::Status status = ParseFile(*input, grouper, sketcher, output); !status.ok()) {
       return status;
     }
     if (!grouper.file_has_records()) {

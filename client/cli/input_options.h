@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "client/cli/arguments.h"
+#include "client/cli/formats/options.h"
+
+namespace warpstring::cli {
+
+// How the command line wants its files to be read.
+absl::StatusOr<InputOptions> MakeInputOptions(const Arguments& arguments);
+
+// A warning if the file's name says that this command should not read it as lines, but it will.
+// Otherwise empty.
+std::string LinesWarning(const Arguments& arguments, const InputOptions& options,
+                         const std::string& file);
+
+}  // namespace warpstring::cli
