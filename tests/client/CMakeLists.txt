@@ -4,6 +4,18 @@ warpstring_test(client_test
           stream_test.cc
   LIBRARIES warpstring_cli absl::cord)
 
+warpstring_test(reader_test SOURCES reader_fuzzer.cc reader_test.cc LIBRARIES warpstring_cli)
+
+# The readers' own files, which spare it from building gRPC's code.
+set(cli ${PROJECT_SOURCE_DIR}/client/cli)
+file(GLOB formats ${cli}/formats/*.cc)
+warpstring_fuzzer(readers
+  SOURCES reader_fuzzer.cc ${formats} ${cli}/chunk.cc ${cli}/chunk_reader.cc
+          ${cli}/sketch/sequence_parser.cc ${cli}/../lib/utf8.cc
+  LIBRARIES absl::statusor absl::strings PkgConfig::ZSTD ZLIB::ZLIB
+  # A zstd frame may ask for a window of 2 GiB.
+  OPTIONS -max_len=160 -rss_limit_mb=4096 -dict=${CMAKE_CURRENT_SOURCE_DIR}/reader_fuzzer.dict)
+
 warpstring_test(bench_test SOURCES bench_test.cc LIBRARIES warpstring_cli)
 
 # The library against the real server.

@@ -40,6 +40,14 @@ def test_json_has_the_labels(command: Command) -> None:
     assert line["matches"] == [{"text": "dög", "start": 0, "end": 4, "label": "canine"}]
 
 
+def test_a_line_that_is_not_utf8_gets_a_warning(command: Command) -> None:
+    text = b"none\nd\xf6g cat\n\xff\n"
+    ended = command.run("search", "--set=pets", stdin=text)
+    assert (ended.returncode, ended.stdout) == (0, b"d\xf6g cat\n")
+    assert ended.stderr.count(b"\n") == 1 and b":2: the line is not UTF-8" in ended.stderr
+    assert command.output("search", "--set=pets", "--binary", stdin=text) == ended.stdout
+
+
 def test_an_unknown_name_is_refused_before_any_input(command: Command) -> None:
     with command.start("search", "--set=birds") as running:
         status, message = running.wait()

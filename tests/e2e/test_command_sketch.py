@@ -132,7 +132,7 @@ def test_one_endless_line_takes_flat_memory(command: Command) -> None:
     ("content", "message"),
     [
         (b"\nACGT\n", ":2: this is neither FASTA nor FASTQ"),
-        (b"\x1f\x8b\x08", "zcat"),
+        (b"\x1f\x8b\x08", ":1: the gzip data is cut short"),
         (b">a\rACGT\rACGT\r", "CR but no LF"),
         (b">" + b"a" * 2 * MIB, "a header is over"),
         (b"@a\nACGT\n@b\n", ":3: a FASTQ record lacks the line with +"),

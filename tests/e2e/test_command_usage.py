@@ -154,13 +154,6 @@ def test_info(command: Command) -> None:
     assert f"unicode: {info['unicode_version']}" in lines
 
 
-def test_utf16_is_refused_rather_than_misread(command: Command, tmp_path: Path) -> None:
-    path = tmp_path / "wide"
-    path.write_text("cat\r\n", encoding="utf-16")
-    assert "iconv" in command.error("search", "-F", "cat", path)
-    assert "iconv" in command.error("search", "-Ff", path, stdin=b"cat\n")
-
-
 def test_health_exits_1_while_the_server_drains(
     bin_dir: Path, start_server: Callable[..., Server], server: Server
 ) -> None:
