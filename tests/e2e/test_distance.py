@@ -8,36 +8,21 @@ from typing import Any
 import grpc
 import pytest
 from api import FORMS, Client, failure, make_rows, pb, wait_for_metric
+from oracles import Hit, distance, nearest
 from server_process import PATIENCE_SECONDS, wait_until
 from shared_memory import Region
 
-levenshtein = pytest.importorskip("rapidfuzz.distance.Levenshtein")
+pytest.importorskip("rapidfuzz")
 
 LETTERS = [letter.encode() for letter in "abcAé語😀"]
 FRAGMENTS = [*LETTERS, b"\xc3", b"\xa9", b"\xed\xa0", b"\x80", b"\xf4\x90", b"\xff", b"\0"]
 LOWER = [{"lower": {"ascii_only": True}}]
-
-Hit = tuple[int, int, int]
 
 
 def spell(seed: int, count: int, longest: int, letters: Sequence[bytes] = LETTERS) -> list[bytes]:
     numbers = random.Random(seed)
     lengths = [numbers.randint(0, longest) for _ in range(count)]
     return [b"".join(numbers.choices(letters, k=length)) for length in lengths]
-
-
-def distance(left: bytes, right: bytes) -> int:
-    return levenshtein.distance(*(row.decode(errors="surrogateescape") for row in (left, right)))
-
-
-def nearest(
-    rows: list[bytes], candidates: list[bytes], top_k: int = 1, max_distance: int = 2**31
-) -> list[Hit]:
-    hits = []
-    for number, row in enumerate(rows):
-        ranked = sorted((distance(row, other), index) for index, other in enumerate(candidates))
-        hits += [(number, index, far) for far, index in ranked[: top_k or 1] if far <= max_distance]
-    return hits
 
 
 def hits_of(response: Any) -> list[Hit]:

@@ -1,21 +1,16 @@
 """Whitespace, slices, reversal and the encodings, judged by Python."""
 
-import base64
-import binascii
 import random
-import re
 import sys
-import urllib.parse
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pytest
 import xxhash
 from api import Client, failure, make_rows, read_rows
+from oracles import COMPLEMENTS, ENCODERS, Change, decode, on_text
 
 Fields = dict[str, Any]
-Change = Callable[[bytes], bytes]
 
 SPACES = [chr(code) for code in range(sys.maxunicode + 1) if chr(code).isspace()]
 PARTS = [
@@ -23,20 +18,6 @@ PARTS = [
     *(text.encode() for text in ("a", "word", "ACGU", "nry", "é", "世", "😀", "\u200b", "%", "~")),
     *(b"\0", b"\x85", b"\xa0", b"\xc2", b"\xe2\x80", b"\xff", b"\xed\xa0\x80", b"\xf4\x90\x80\x80"),
 ]
-COMPLEMENTS = bytes.maketrans(
-    b"ACGTURYSWKMBDHVNacgturyswkmbdhvn", b"TGCAAYRSWMKVHDBNtgcaayrswmkvhdbn"
-)
-ENCODERS: dict[str, Change] = {
-    "ENCODING_UNSPECIFIED": base64.b64encode,
-    "ENCODING_BASE64": base64.b64encode,
-    "ENCODING_BASE64_URL": base64.urlsafe_b64encode,
-    "ENCODING_HEX": binascii.hexlify,
-    "ENCODING_PERCENT": lambda row: urllib.parse.quote(row, safe="").encode(),
-}
-
-
-def on_text(change: Callable[[str], str]) -> Change:
-    return lambda row: change(row.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def slicing(start: int | None, stop: int | None) -> tuple[Fields, Change]:
@@ -110,25 +91,18 @@ def test_decode_reads_what_python_writes(client: Client, encoding: str) -> None:
     assert transform(client, encoded + unpadded, {"decode": {"encoding": encoding}}) == rows * 2
 
 
-def from_base64(row: bytes) -> bytes:
-    valid = re.fullmatch(rb"([A-Za-z+/]{4})*([A-Za-z+/]{2}(==)?|[A-Za-z+/]{3}=?)?", row)
-    return base64.b64decode(row + b"==") if valid else row
-
-
-def from_percent(row: bytes) -> bytes:
-    return row if re.search(rb"%(?![0-9a-fA-F]{2})", row) else urllib.parse.unquote_to_bytes(row)
-
-
 @pytest.mark.parametrize(
-    ("encoding", "alphabet", "oracle"),
+    ("encoding", "alphabet"),
     [
-        ("ENCODING_BASE64", b"AQgzAQgz+/+/==-\n", from_base64),
-        ("ENCODING_PERCENT", b"%%09aFg+\xff", from_percent),
+        ("ENCODING_BASE64", b"AQgzAQgz+/+/==-\n"),
+        ("ENCODING_PERCENT", b"%%09aFg+\xff"),
     ],
 )
-def test_bad_rows_stay_or_fail_the_call(
-    client: Client, encoding: str, alphabet: bytes, oracle: Change
-) -> None:
+def test_bad_rows_stay_or_fail_the_call(client: Client, encoding: str, alphabet: bytes) -> None:
+    def oracle(row: bytes) -> bytes:
+        decoded = decode(row, encoding)
+        return row if decoded is None else decoded
+
     generator = random.Random(4)
     rows = [bytes(generator.choices(alphabet, k=generator.randrange(10))) for _ in range(20_000)]
     keep = {"decode": {"encoding": encoding, "keep_invalid": True}}

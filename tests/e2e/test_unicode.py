@@ -7,23 +7,15 @@ import unicodedata
 
 import pytest
 from api import Client, failure, make_rows, pb, read_rows
+from oracles import CHANGED_IN_16, strip_accents
 
 ORACLE_VERSION = tuple(map(int, unicodedata.unidata_version.split(".")))
 SERVER_VERSION = (16, 0, 0)
-
-# All that Unicode 16 changed for the characters of 14 and 15: two letters gained a capital, and a
-# nonspacing mark, which a sigma looked past, became a spacing one.
-CHANGED_IN_16 = "\u019b\u0264\U0001171e"
 
 needs_known_oracle = pytest.mark.skipif(
     not (14, 0, 0) <= ORACLE_VERSION <= SERVER_VERSION,
     reason=f"this Python has Unicode {unicodedata.unidata_version}",
 )
-
-
-def strip_accents(text):
-    kept = (c for c in unicodedata.normalize("NFD", text) if unicodedata.category(c) != "Mn")
-    return unicodedata.normalize("NFC", "".join(kept))
 
 
 STEPS = {
