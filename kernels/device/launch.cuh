@@ -23,6 +23,8 @@ constexpr int32_t TileSize(int32_t on_gpu, int32_t /*on_host*/) { return on_gpu;
 
 WS_DEVICE void AtomicOr(uint32_t* target, uint32_t bits) { atomicOr(target, bits); }
 
+WS_DEVICE void AtomicMax(int32_t* target, int32_t value) { atomicMax(target, value); }
+
 WS_DEVICE void AtomicMin(uint64_t* target, uint64_t value) {
   // NOLINTNEXTLINE(google-runtime-int): the type that CUDA declares.
   auto* word = reinterpret_cast<unsigned long long*>(target);
@@ -80,6 +82,7 @@ void ForEachWithTableAsync(int32_t count, const ByteTable& table, const Body& bo
 constexpr int32_t TileSize(int32_t /*on_gpu*/, int32_t on_host) { return on_host; }
 
 inline void AtomicOr(uint32_t* target, uint32_t bits) { *target |= bits; }
+inline void AtomicMax(int32_t* target, int32_t value) { *target = Max(*target, value); }
 inline void AtomicMin(uint64_t* target, uint64_t value) { *target = Min(*target, value); }
 
 template <typename Body>

@@ -93,9 +93,14 @@ std::vector<DeviceBatch::Fault> DeviceBatch::ReadFaults() {
 
 void DeviceBatch::DownloadOffsetsAsync(const int32_t* offsets, const std::vector<int32_t>& starts,
                                        int column) {
+  DownloadOffsetsAsync(offsets, {piece_rows_.begin(), piece_rows_.end()}, starts, column);
+}
+
+void DeviceBatch::DownloadOffsetsAsync(const int32_t* offsets, const std::vector<int64_t>& items,
+                                       const std::vector<int32_t>& starts, int column) {
   if (!workspace_.ok()) return;
   // Neighbours share an offset. Leaving out each piece's first gives ranges that do not overlap.
-  DownloadPerRowAsync(offsets + 1, column);
+  DownloadRangesAsync(offsets + 1, items, column);
   downloads_.back().first_offsets = starts;
 }
 

@@ -79,6 +79,9 @@ class DeviceBatch {
   // Fills a ColumnKind::kOffsets column from the batch's offsets. `starts` holds their values at
   // piece_rows().
   void DownloadOffsetsAsync(const int32_t* offsets, const std::vector<int32_t>& starts, int column);
+  // The same for offsets of other items than rows, of which piece p has those from items[p] on.
+  void DownloadOffsetsAsync(const int32_t* offsets, const std::vector<int64_t>& items,
+                            const std::vector<int32_t>& starts, int column);
 
  private:
   struct DataBuffer {

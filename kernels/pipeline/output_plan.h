@@ -38,6 +38,8 @@ class OutputPlan {
   const OutputMap& map() const { return map_; }
   // How many items have got space.
   int64_t size() const { return kept_starts_.back(); }
+  // Where each piece starts among those, and then their end.
+  const std::vector<int64_t>& starts() const { return kept_starts_; }
 
   template <typename T>
   T* Allocate() const {

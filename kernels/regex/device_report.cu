@@ -15,6 +15,16 @@ namespace {
 
 constexpr int kIdBits = 14;
 static_assert(kMaxRegexes <= 1 << kIdBits);
+// No reply's size bounds the groups that a step asks for. The CPU needs little memory for them.
+constexpr int64_t kMaxStepGroups = 64 << 20;
+// Beyond this many edges and tags at a boundary, one thread would take too long over its stretch.
+constexpr uint32_t kMaxGroupWalkSteps = 4096;
+
+bool StartSearch(const RegexSet& set, bool by_regex, bool groups, DeviceBatch& batch,
+                 DeviceSearch& search) {
+  if (groups && set.most_walk_steps > kMaxGroupWalkSteps) return HandOverAll(kTooMuchWork, batch);
+  return FindTasks(set, batch, search) && ScanTasks(set, by_regex, batch, search);
+}
 
 // A report's entries before they are dealt out to the pieces. A column that it lacks is null.
 struct BatchEntries {
@@ -24,6 +34,13 @@ struct BatchEntries {
   int32_t* starts = nullptr;
   int32_t* ends = nullptr;
   const uint64_t* counts = nullptr;
+  const int32_t* matches = nullptr;  // If the entries are only some of them: each one's, or -1.
+};
+
+// The matches whose groups a report has.
+struct GroupSource {
+  const FoundMatches& found;
+  const RegexEntry* regexes;
 };
 
 // Where the entries of each piece start, given the lowest key of each.
@@ -39,7 +56,66 @@ std::vector<int64_t> ReadPieceStarts(const Key* keys, int32_t count, const Lowes
   return workspace.Read(starts, 0, edges);
 }
 
-void Deliver(const BatchEntries& entries, Report report, PositionUnit unit, DeviceBatch& batch) {
+// Charges the pieces for their entries' groups, which it numbers in `before`.
+OutputPlan PlanGroups(const BatchEntries& entries, const std::vector<int64_t>& entry_starts,
+                      const RegexEntry* regexes, int64_t* before, DeviceBatch& batch) {
+  Workspace& workspace = batch.workspace();
+  ForEachAsync(
+      entries.count, [=] WS_KERNEL(int32_t i) { before[i] = regexes[entries.ids[i]].group_count; },
+      workspace);
+  PrefixSumAsync(before, entries.count, workspace);
+  const auto edges = static_cast<int32_t>(entry_starts.size());
+  const int64_t* firsts = workspace.Upload(entry_starts);
+  auto* starts = workspace.Allocate<int64_t>(edges);
+  ForEachAsync(edges, [=] WS_KERNEL(int32_t p) { starts[p] = before[firsts[p]]; }, workspace);
+  return {batch, workspace.Read(starts, 0, edges), kGroupSpanBytes};
+}
+
+// Finds the groups of the entries that `plan` keeps, and lists their three columns for download.
+void DeliverGroups(const BatchEntries& entries, const std::vector<int64_t>& entry_starts,
+                   const OutputPlan& plan, const GroupSource& source, PositionUnit unit,
+                   DeviceBatch& batch) {
+  Workspace& workspace = batch.workspace();
+  auto* before = workspace.Allocate<int64_t>(entries.count + 1);
+  const OutputPlan groups = PlanGroups(entries, entry_starts, source.regexes, before, batch);
+  if (groups.size() > INT32_MAX) {
+    return workspace.Update(absl::ResourceExhaustedError("too many groups for one batch"));
+  }
+  auto* offsets = workspace.Allocate<int32_t>(plan.size() + 1);
+  auto* firsts = workspace.AllocateFilled<int32_t>(source.found.matches.count, 0xff);
+  auto* rows = unit != PositionUnit::kBytes ? groups.Allocate<int32_t>() : nullptr;
+  const OutputMap entry_map = plan.map();
+  const OutputMap group_map = groups.map();
+  ForEachAsync(
+      entries.count,
+      [=] WS_KERNEL(int32_t i) {
+        const int32_t row = entries.rows[i];
+        const OutputMap::Target target = group_map.ForRow(row);
+        if (target.dropped()) return;
+        const auto first = static_cast<int32_t>(before[i] - target.skipped);
+        const auto end = static_cast<int32_t>(before[i + 1] - target.skipped);
+        offsets[i - entry_map.ForRow(row).skipped + 1] = end;
+        const int32_t match = entries.matches != nullptr ? entries.matches[i] : i;
+        if (match >= 0) firsts[match] = first;
+        for (int32_t slot = first; rows != nullptr && slot < end; ++slot) rows[slot] = row;
+      },
+      workspace);
+  const GroupSlots slots = {firsts, INT32_MAX,
+                            workspace.AllocateFilled<int32_t>(groups.size(), 0xff),
+                            workspace.AllocateFilled<int32_t>(groups.size(), 0xff)};
+  source.found.find_groups_async(slots);
+  ConvertPositionsAsync({rows, reinterpret_cast<uint32_t*>(slots.starts),
+                         reinterpret_cast<uint32_t*>(slots.ends), groups.size()},
+                        unit, batch);
+  batch.DownloadOffsetsAsync(offsets, plan.starts(),
+                             {groups.starts().begin(), groups.starts().end()}, kSearchGroupOffsets);
+  groups.DownloadAsync(slots.starts, kSearchGroupStarts);
+  groups.DownloadAsync(slots.ends, kSearchGroupEnds);
+}
+
+// `groups` is null for a report without them.
+void Deliver(const BatchEntries& entries, Report report, PositionUnit unit,
+             const GroupSource* groups, DeviceBatch& batch) {
   if (entries.starts != nullptr) {
     ConvertPositionsAsync({entries.rows, reinterpret_cast<uint32_t*>(entries.starts),
                            reinterpret_cast<uint32_t*>(entries.ends), entries.count},
@@ -47,8 +123,11 @@ void Deliver(const BatchEntries& entries, Report report, PositionUnit unit, Devi
   }
   const int32_t* first_rows = batch.piece_finder().first_rows;
   const auto first_row = [=] WS_KERNEL(int32_t piece) { return first_rows[piece]; };
-  const OutputPlan plan(batch, ReadPieceStarts(entries.rows, entries.count, first_row, batch),
-                        EntryBytes(report));
+  const std::vector<int64_t> entry_starts =
+      ReadPieceStarts(entries.rows, entries.count, first_row, batch);
+  const OutputPlan plan(batch, entry_starts,
+                        EntryBytes(report) + (groups != nullptr ? kGroupOffsetBytes : 0));
+  if (groups != nullptr) DeliverGroups(entries, entry_starts, plan, *groups, unit, batch);
   const OutputMap output = plan.map();
   auto* rows = plan.Allocate<uint32_t>();
   auto* ids = entries.ids != nullptr ? plan.Allocate<uint32_t>() : nullptr;
@@ -95,6 +174,7 @@ BatchEntries SummariseRows(const DeviceSearch& search, const DeviceMatches& matc
   auto* ids = workspace.Allocate<uint32_t>(rows.count);
   auto* starts = workspace.Allocate<int32_t>(rows.count);
   auto* ends = workspace.Allocate<int32_t>(rows.count);
+  auto* firsts = workspace.Allocate<int32_t>(rows.count);
   ForEachAsync(
       rows.count,
       [=] WS_KERNEL(int32_t i) {
@@ -103,9 +183,10 @@ BatchEntries SummariseRows(const DeviceSearch& search, const DeviceMatches& matc
         ids[i] = found ? matches.ids[first] : 0;
         starts[i] = found ? matches.starts[first] : 0;
         ends[i] = found ? matches.ends[first] : 0;
+        firsts[i] = found ? first : -1;
       },
       workspace);
-  return {rows.count, rows.rows, ids, starts, ends};
+  return {rows.count, rows.rows, ids, starts, ends, nullptr, firsts};
 }
 
 void DeliverPatternCounts(const DeviceMatches& matches, DeviceBatch& batch) {
@@ -140,46 +221,64 @@ void DeliverPatternCounts(const DeviceMatches& matches, DeviceBatch& batch) {
 }
 
 // Returns false if there is nothing to deliver.
-bool SearchAndDeliver(const RegexSet& set, Report report, PositionUnit unit, DeviceBatch& batch) {
+bool SearchAndDeliver(const RegexSet& set, Report report, PositionUnit unit, bool groups,
+                      DeviceBatch& batch) {
   Workspace& workspace = batch.workspace();
   const bool by_regex = report == Report::kRowPatterns || report == Report::kFirstPattern;
   DeviceSearch search = {};
-  if (!FindTasks(set, batch, search) || !ScanTasks(set, by_regex, batch, search)) return false;
+  if (!StartSearch(set, by_regex, groups, batch, search)) return false;
   if (report == Report::kRows || report == Report::kRowPatterns) {
     HandOverRefused(search, batch);
     const RowItems items =
         ListBits(by_regex ? search.occurring : search.row_matches, search.rows.count, workspace);
     if (items.count == 0) return false;
-    Deliver({items.count, items.rows, by_regex ? items.indexes : nullptr}, report, unit, batch);
+    Deliver({items.count, items.rows, by_regex ? items.indexes : nullptr}, report, unit, nullptr,
+            batch);
     return true;
   }
-  const DeviceMatches matches = FindMatches(search, batch);
+  const FoundMatches found = FindMatches(search, workspace);
+  const DeviceMatches& matches = found.matches;
   HandOverRefused(search, batch);
   if (matches.count == 0) return false;
   if (report == Report::kPatternCounts) {
     DeliverPatternCounts(matches, batch);
-  } else if (report == Report::kMatches) {
-    Deliver({matches.count, matches.rows, matches.ids, matches.starts, matches.ends}, report, unit,
-            batch);
-  } else {
-    Deliver(SummariseRows(search, matches, report, workspace), report, unit, batch);
+    return true;
   }
+  const GroupSource source = {found, search.set.regexes};
+  Deliver(report == Report::kMatches
+              ? BatchEntries{matches.count, matches.rows, matches.ids, matches.starts, matches.ends}
+              : SummariseRows(search, matches, report, workspace),
+          report, unit, groups ? &source : nullptr, batch);
   return true;
 }
 
 }  // namespace
 
 void RegexSearchStage::RunCuda(DeviceBatch& batch) const {
-  if (SearchAndDeliver(*set_, report(), unit(), batch)) return;
+  if (SearchAndDeliver(*set_, report(), unit(), groups(), batch)) return;
   batch.BeginDownload();
   batch.Finish();
+  for (Piece* piece : batch.pieces()) {
+    if (groups()) AppendValue<uint32_t>(piece->outcome.columns[kSearchGroupOffsets], 0);
+  }
 }
 
-DeviceMatches RegexMatcher::FindCuda(DeviceBatch& batch) const {
+DeviceMatches RegexMatcher::FindCuda(DeviceBatch& batch, int32_t groups) const {
+  Workspace& workspace = batch.workspace();
   DeviceSearch search = {};
-  if (!FindTasks(*set_, batch, search) || !ScanTasks(*set_, false, batch, search)) return {};
-  const DeviceMatches matches = FindMatches(search, batch);
+  if (!StartSearch(*set_, false, groups > 0, batch, search)) return {};
+  const FoundMatches found = FindMatches(search, workspace);
   HandOverRefused(search, batch);
+  DeviceMatches matches = found.matches;
+  const int64_t slots = int64_t{matches.count} * groups;
+  if (slots == 0) return matches;
+  if (slots > kMaxStepGroups) {
+    HandOverAll(kTooMuchWork, batch);
+    return {};
+  }
+  matches.group_starts = workspace.AllocateFilled<int32_t>(slots, 0xff);
+  matches.group_ends = workspace.AllocateFilled<int32_t>(slots, 0xff);
+  found.find_groups_async({nullptr, groups, matches.group_starts, matches.group_ends});
   return matches;
 }
 

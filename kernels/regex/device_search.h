@@ -4,6 +4,7 @@
 // a thread or a warp takes one stretch of one task.
 
 #include <cstdint>
+#include <functional>
 
 #include "kernels/pipeline/device_batch.h"
 #include "kernels/regex/regex_set.h"
@@ -67,8 +68,25 @@ bool FindTasks(const RegexSet& set, DeviceBatch& batch, DeviceSearch& search);
 // Finds which tasks and rows match, and each stretch's true first state. False as above.
 bool ScanTasks(const RegexSet& set, bool by_regex, DeviceBatch& batch, DeviceSearch& search);
 
+// Where the groups of each match go. They must all be GroupSpan::kAbsent at first.
+struct GroupSlots {
+  static constexpr int32_t kUnwanted = -1;
+
+  // By match: the slot of its first group, or kUnwanted. If null, each match has `most` in turn.
+  const int32_t* firsts;
+  int32_t most;
+  int32_t* starts;
+  int32_t* ends;
+};
+
+struct FoundMatches {
+  DeviceMatches matches;
+  // Walks the matches again. It is set if there are any.
+  std::function<void(const GroupSlots&)> find_groups_async;
+};
+
 // All matches, or with `occurring` those of each row's lowest regex. None in refused pieces.
-DeviceMatches FindMatches(const DeviceSearch& search, DeviceBatch& batch);
+FoundMatches FindMatches(const DeviceSearch& search, Workspace& workspace);
 
 // Gives the refused pieces their fallback reasons. Waits.
 void HandOverRefused(const DeviceSearch& search, DeviceBatch& batch);

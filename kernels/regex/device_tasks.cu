@@ -50,7 +50,7 @@ RowBits FindUnitsAsync(const RegexSet& set, const DeviceSearch& search, const Un
       workspace.Allocate<uint32_t>(int64_t{search.rows.count} * filter.unit_words),
       filter.unit_words};
   const int64_t max_steps = set.max_row_steps;
-  const int64_t walk_steps = set.longest_edge_list;
+  const int64_t walk_steps = set.most_walk_steps + int64_t{set.most_groups};
   ForEachAsync(
       search.rows.count,
       [=] WS_KERNEL(int32_t row) {

@@ -1,5 +1,6 @@
 // Finds the matches: a second backward scan, only of tasks that match, leaves its traces, and then
-// a thread walks each stretch of each such row, once to count and once to write.
+// a thread walks each stretch of each such row, once to count, once to write, and perhaps once more
+// for the groups.
 
 #include "kernels/device/primitives.h"
 #include "kernels/regex/device_stretch.cuh"
@@ -231,14 +232,41 @@ DeviceMatches WriteMatches(const Walks& walks, const CountedWalks& counted, Work
   return matches;
 }
 
+// A group's bound is where its tag was last passed, which is the highest such boundary. So the
+// stretches of a long match need no order among themselves.
+void WriteGroupsAsync(const Walks& walks, const CountedWalks& counted, const GroupSlots& slots,
+                      Workspace& workspace) {
+  ForEachAsync(
+      walks.count,
+      [=] WS_KERNEL(int32_t index) {
+        const RowStretch own(walks, index);
+        if (IsRefused(walks.search, own.row)) return;
+        WalkState walk = counted.entering[index];
+        int32_t match = counted.matches[index] - 1;
+        WalkUntil(
+            walks.search.set, own.text, own.traces, own.stretch.end, walk,
+            [&](uint32_t, int32_t) { ++match; }, [](int32_t) {},
+            [&](uint32_t bound, int32_t at) {
+              const auto group = static_cast<int32_t>(bound / 2);
+              const int32_t first =
+                  slots.firsts != nullptr ? slots.firsts[match] : match * slots.most;
+              if (first == GroupSlots::kUnwanted || group >= slots.most) return;
+              AtomicMax((bound % 2 == 0 ? slots.starts : slots.ends) + first + group, at);
+            });
+      },
+      workspace);
+}
+
 }  // namespace
 
-DeviceMatches FindMatches(const DeviceSearch& search, DeviceBatch& batch) {
-  Workspace& workspace = batch.workspace();
+FoundMatches FindMatches(const DeviceSearch& search, Workspace& workspace) {
   const Walks walks = PlanWalks(search, workspace);
   if (walks.count == 0) return {};
   ScanStretchesAsync(search, LeaveTraces{walks}, nullptr, workspace);
-  return WriteMatches(walks, CountMatches(walks, workspace), workspace);
+  const CountedWalks counted = CountMatches(walks, workspace);
+  return {WriteMatches(walks, counted, workspace), [=, &workspace](const GroupSlots& slots) {
+            WriteGroupsAsync(walks, counted, slots, workspace);
+          }};
 }
 
 }  // namespace warpstring

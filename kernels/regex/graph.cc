@@ -23,19 +23,27 @@ class GraphBuilder {
     const uint32_t start = Emit(root, Add({.kind = Step::kPlace, .value = Edge::kAccept}));
     if (!fits()) return false;
     visited_.assign(steps_.size(), 0);
-    graph.first_edges = EdgesFrom(start);
+    AddEdges(start, graph.first_edges, graph.first_tag_lists);
     for (const auto& [runes, next] : places_) {
       if (!fits()) return false;
-      graph.places.push_back({runes, EdgesFrom(next)});
+      RegexGraph::Place& place = graph.places.emplace_back(RegexGraph::Place{.runes = runes});
+      AddEdges(next, place.edges, place.tag_lists);
     }
+    graph.tags = std::move(tags_);
     return true;
   }
 
  private:
   struct Step {
-    enum Kind : uint8_t { kPlace, kFork, kCondition } kind;
-    uint32_t value;  // The place, the preferred step or the condition.
+    enum Kind : uint8_t { kPlace, kFork, kCondition, kTag } kind;
+    uint32_t value;  // The place, the preferred step, the condition or the bound of a group.
     uint32_t next = 0;
+  };
+
+  // A step or a place, and the list of tags on the way there.
+  struct Arrival {
+    uint32_t target;
+    uint32_t tags;
   };
 
   bool fits() const { return effort_ > 0 && std::ssize(places_) <= RegexGraph::kMaxPlaces; }
@@ -51,8 +59,18 @@ class GraphBuilder {
 
   // Returns the first step of the node, whose paths go on to `next`.
   uint32_t Emit(const RegexNode& node, uint32_t next) {
-    effort_ -= 16;
+    effort_ -= 16 * (1 + node.group_count);
     if (!fits()) return next;
+    const auto add_tags = [&](uint32_t side, uint32_t step) {
+      for (uint32_t i = 0; i < node.group_count; ++i) {
+        step = Add({Step::kTag, 2 * (node.first_group + i) + side, step});
+      }
+      return step;
+    };
+    return add_tags(0, EmitContent(node, add_tags(1, next)));
+  }
+
+  uint32_t EmitContent(const RegexNode& node, uint32_t next) {
     switch (node.kind) {
       case RegexNode::kRunes:
         places_.emplace_back(node.value, next);
@@ -94,21 +112,25 @@ class GraphBuilder {
 
   // The places that `start` reaches in a context, best first. Narrows `alike` to the contexts that
   // agree with this one on every condition met.
-  std::vector<uint32_t> Reach(uint32_t start, uint32_t context, uint32_t& alike) {
-    std::vector<uint32_t> reached;
+  std::vector<Arrival> Reach(uint32_t start, uint32_t context, uint32_t& alike) {
+    std::vector<Arrival> reached;
     ++visit_;
-    for (pending_.assign(1, start); !pending_.empty(); --effort_) {
-      const uint32_t index = pending_.back();
+    for (pending_.assign(1, {start, 0}); !pending_.empty(); --effort_) {
+      const auto [index, tags] = pending_.back();
       pending_.pop_back();
       if (std::exchange(visited_[index], visit_) == visit_) continue;
       const Step& step = steps_[index];
       if (step.kind == Step::kPlace) {
-        reached.push_back(step.value);
+        reached.push_back({step.value, tags});
       } else if (step.kind == Step::kFork) {
-        pending_.insert(pending_.end(), {step.next, step.value});
+        pending_.insert(pending_.end(), {{step.next, tags}, {step.value, tags}});
+      } else if (step.kind == Step::kTag) {
+        pending_.push_back({step.next, static_cast<uint32_t>(tags_.size())});
+        tags_.push_back({step.value, tags});
+        effort_ -= 2;  // For its memory.
       } else if (Holds(step.value, context)) {
         alike &= step.value;
-        pending_.push_back(step.next);
+        pending_.push_back({step.next, tags});
       } else {
         alike &= ~step.value;
       }
@@ -116,18 +138,17 @@ class GraphBuilder {
     return reached;
   }
 
-  std::vector<Edge> EdgesFrom(uint32_t start) {
-    std::vector<Edge> edges;
+  void AddEdges(uint32_t start, std::vector<Edge>& edges, std::vector<uint32_t>& tag_lists) {
     for (uint32_t left = kAlways; left != 0;) {
       uint32_t alike = left;
-      const std::vector<uint32_t> reached = Reach(start, LowestOne(left), alike);
-      for (const uint32_t place : reached) {
+      const std::vector<Arrival> reached = Reach(start, LowestOne(left), alike);
+      for (const auto [place, tags] : reached) {
         edges.push_back({static_cast<uint16_t>(alike), static_cast<uint16_t>(place)});
+        tag_lists.push_back(tags);
         if (place == Edge::kAccept) break;  // Whatever comes later would lose to it.
       }
       left &= ~alike;
     }
-    return edges;
   }
 
   int64_t effort_;
@@ -135,7 +156,8 @@ class GraphBuilder {
   std::vector<std::pair<uint32_t, uint32_t>> places_;  // The class, and the next step.
   std::vector<uint32_t> visited_;
   uint32_t visit_ = 0;
-  std::vector<uint32_t> pending_;
+  std::vector<Arrival> pending_;
+  std::vector<Tag> tags_ = {Tag()};
 };
 
 }  // namespace

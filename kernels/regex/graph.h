@@ -18,11 +18,14 @@ struct RegexGraph {
   struct Place {
     uint32_t runes;  // An index into `classes`.
     std::vector<Edge> edges;
+    std::vector<uint32_t> tag_lists;  // By edge.
   };
 
   std::vector<RuneSet> classes;
   std::vector<Place> places;
   std::vector<Edge> first_edges;
+  std::vector<uint32_t> first_tag_lists;
+  std::vector<Tag> tags = {Tag()};
   // Why only RE2 can run the regex, or empty. With one, the rest is empty.
   std::string_view obstacle;
 };

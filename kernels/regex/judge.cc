@@ -138,6 +138,10 @@ absl::StatusOr<JudgedRegex> JudgeRegex(std::string_view regex, const RegexOption
     if (!program->ok()) return Explain(*program, id);
   }
   judged.program_size = program->ProgramSize();
+  judged.group_names.resize(program->NumberOfCapturingGroups());
+  for (const auto& [group, name] : program->CapturingGroupNames()) {
+    judged.group_names[group - 1] = name;
+  }
   return judged;
 }
 

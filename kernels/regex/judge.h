@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "kernels/regex/regex.h"
@@ -24,6 +25,7 @@ struct JudgedRegex {
   RegexSyntax syntax;
   std::string source;  // What RE2 is to run: the regex, made whole-word if asked.
   int64_t program_size = 0;
+  std::vector<std::string> group_names;
 };
 
 // An error holds RE2's reason and `id`.

@@ -70,4 +70,18 @@ void Re2Search::FindAll(absl::Span<const uint32_t> ids, const RowText& row,
   }
 }
 
+void Re2Search::FindGroups(uint32_t id, const RowText& row, int32_t start, int32_t end,
+                           absl::Span<GroupSpan> groups) {
+  const re2::StringPiece text = TextOf(row);
+  std::vector<re2::StringPiece> found(groups.size() + 1);
+  if (!Program(id).Match(text, start, end, RE2::ANCHOR_BOTH, found.data(),
+                         static_cast<int>(found.size())))
+    return;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    if (found[i + 1].data() == nullptr) continue;
+    groups[i].start = static_cast<int32_t>(found[i + 1].data() - text.data());
+    groups[i].end = groups[i].start + static_cast<int32_t>(found[i + 1].size());
+  }
+}
+
 }  // namespace warpstring

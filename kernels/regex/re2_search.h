@@ -26,6 +26,10 @@ class Re2Search {
   void FindAll(absl::Span<const uint32_t> ids, const RowText& row,
                absl::FunctionRef<bool(int64_t)> spend, OnMatch on_match);
 
+  // Fills in the first groups of a match that FindAll gave.
+  void FindGroups(uint32_t id, const RowText& row, int32_t start, int32_t end,
+                  absl::Span<GroupSpan> groups);
+
  private:
   const re2::RE2& Program(uint32_t id);
 

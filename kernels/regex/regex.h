@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -45,9 +46,12 @@ struct CpuPattern {
 // In order of id.
 const std::vector<CpuPattern>& CpuPatterns(const RegexSet& set);
 
-// Its columns are those of SearchColumn.
+// One for each of the regex's capture groups, from group 1 on. An unnamed group's is empty.
+const std::vector<std::string>& GroupNames(const RegexSet& set, uint32_t id);
+
+// Its columns are those of SearchColumn. `groups` is only for the two reports with positions.
 StagePtr MakeRegexSearch(std::shared_ptr<const RegexSet> set, Report report,
-                         PositionUnit unit = PositionUnit::kBytes);
+                         PositionUnit unit = PositionUnit::kBytes, bool groups = false);
 
 MatcherPtr MakeRegexMatcher(std::shared_ptr<const RegexSet> set);
 

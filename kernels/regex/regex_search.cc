@@ -19,11 +19,13 @@ int64_t ExpansionOf(const RegexSet& set) {
 }
 
 // Every report but kPatternCounts, for the row at which the search stands.
-void ReportRow(RowSearch& search, Report report, Entries& entries) {
+void ReportRow(RowSearch& search, Report report, bool groups, Entries& entries) {
   const int32_t row = search.row();
   const auto add_match = [&](uint32_t id, int32_t start, int32_t end) {
-    if (!entries.Admit(1)) return false;
+    if (!(groups ? entries.AdmitWithGroups(std::ssize(search.groups())) : entries.Admit(1)))
+      return false;
     entries.AddMatch(row, id, start, end - start);
+    if (groups) entries.AddGroups(search.groups());
     return report == Report::kMatches;
   };
   if (report == Report::kMatches) {
@@ -71,12 +73,13 @@ std::string RegexSearchStage::Key() const {
 int64_t RegexSearchStage::expansion() const { return ExpansionOf(*set_); }
 
 void RegexSearchStage::RunCpu(HostRows rows, Piece& piece) const {
-  RowSearch search(*set_, rows, piece);
+  RowSearch search(*set_, rows, piece, groups() ? set_->most_groups : 0);
   Entries entries(piece, report());
+  if (groups()) entries.Add(kSearchGroupOffsets, 0);
   if (report() == Report::kPatternCounts) {
     ReportPatternCounts(search, set_->regex_count(), entries);
   } else {
-    while (piece.live() && search.Next()) ReportRow(search, report(), entries);
+    while (piece.live() && search.Next()) ReportRow(search, report(), groups(), entries);
   }
   piece.outcome.status.Update(search.status());
   if (entries.Settle()) ConvertPositions(rows, unit(), piece.outcome.columns);
@@ -86,25 +89,31 @@ std::string RegexMatcher::Key() const { return absl::StrCat("regexes ", set_->se
 
 int64_t RegexMatcher::expansion() const { return ExpansionOf(*set_); }
 
-absl::Status RegexMatcher::FindCpu(const HostRows& rows, const Piece& piece, MatchSink sink) const {
-  RowSearch search(*set_, rows, piece);
+absl::Status RegexMatcher::FindCpu(const HostRows& rows, const Piece& piece, int32_t groups,
+                                   MatchSink sink) const {
+  RowSearch search(*set_, rows, piece, groups);
   std::vector<HostMatch> matches;
+  std::vector<GroupSpan> spans;
   bool wanted = true;
   while (wanted && search.Next()) {
     search.FindMatches(kAnyRegex, [&](uint32_t id, int32_t start, int32_t end) {
       matches.push_back({search.row(), id, start, end});
-      if (matches.size() < kMatchesAtATime) return true;
-      wanted = sink(matches);
+      spans.insert(spans.end(), search.groups().begin(), search.groups().end());
+      spans.resize(matches.size() * groups);
+      if (matches.size() + spans.size() < kMatchesAtATime) return true;
+      wanted = sink(matches, spans);
       matches.clear();
+      spans.clear();
       return wanted;
     });
   }
-  if (wanted && !matches.empty()) sink(matches);
+  if (wanted && !matches.empty()) sink(matches, spans);
   return search.status();
 }
 
-StagePtr MakeRegexSearch(std::shared_ptr<const RegexSet> set, Report report, PositionUnit unit) {
-  return std::make_shared<RegexSearchStage>(std::move(set), report, unit);
+StagePtr MakeRegexSearch(std::shared_ptr<const RegexSet> set, Report report, PositionUnit unit,
+                         bool groups) {
+  return std::make_shared<RegexSearchStage>(std::move(set), report, unit, groups);
 }
 
 MatcherPtr MakeRegexMatcher(std::shared_ptr<const RegexSet> set) {

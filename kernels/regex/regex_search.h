@@ -12,8 +12,9 @@ namespace warpstring {
 
 class RegexSearchStage final : public SearchStage {
  public:
-  RegexSearchStage(std::shared_ptr<const RegexSet> set, Report report, PositionUnit unit)
-      : SearchStage(report, unit), set_(std::move(set)) {}
+  RegexSearchStage(std::shared_ptr<const RegexSet> set, Report report, PositionUnit unit,
+                   bool groups)
+      : SearchStage(report, unit, groups), set_(std::move(set)) {}
 
   std::string Key() const override;
   int64_t expansion() const override;
@@ -30,9 +31,13 @@ class RegexMatcher final : public Matcher {
 
   std::string Key() const override;
   int32_t pattern_count() const override { return set_->regex_count(); }
+  int32_t group_count(int32_t pattern) const override {
+    return static_cast<int32_t>(set_->group_names[pattern].size());
+  }
   int64_t expansion() const override;
-  absl::Status FindCpu(const HostRows& rows, const Piece& piece, MatchSink sink) const override;
-  DeviceMatches FindCuda(DeviceBatch& batch) const override;
+  absl::Status FindCpu(const HostRows& rows, const Piece& piece, int32_t groups,
+                       MatchSink sink) const override;
+  DeviceMatches FindCuda(DeviceBatch& batch, int32_t groups) const override;
 
  private:
   std::shared_ptr<const RegexSet> set_;

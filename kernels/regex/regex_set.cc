@@ -61,6 +61,7 @@ class SetCompiler {
                                       " RE2 instructions or ", kMaxRanges, " character ranges"));
     }
     set_.sources.push_back(std::move(judged->source));
+    set_.group_names.push_back(std::move(judged->group_names));
     set_.program_sizes.push_back(judged->program_size);
     std::vector<Clause> clauses = RequiredLiterals(judged->syntax);
     size_t kept = 0;
@@ -76,7 +77,10 @@ class SetCompiler {
   }
 
   absl::Status Finish() {
-    entries_.resize(graphs_.size());
+    for (const std::vector<std::string>& names : set_.group_names) {
+      entries_.push_back({.group_count = static_cast<int32_t>(names.size())});
+      set_.most_groups = std::max(set_.most_groups, entries_.back().group_count);
+    }
     set_.programs.resize(graphs_.size());
     regexes_left_ = graphs_.size();
     std::vector<uint32_t> all(graphs_.size());
@@ -146,7 +150,7 @@ class SetCompiler {
     int64_t left = allowed;
     const std::optional<Unit> unit = builder.WriteDfa(left, table_, absl::MakeSpan(entries_));
     dfa_effort_ -= allowed - left;
-    if (unit) AddUnit(*unit, ids, builder.longest_edge_list());
+    if (unit) AddUnit(*unit, ids, builder.most_walk_steps());
     return unit.has_value();
   }
 
@@ -161,7 +165,7 @@ class SetCompiler {
     if (unit->live_words >= tuning_.min_warp_words)
       PrepareForWarp(graph.places.size(), *unit, table_);
     set_.has_warp_units |= unit->far_rows != 0;
-    AddUnit(*unit, {id}, builder.longest_edge_list());
+    AddUnit(*unit, {id}, builder.most_walk_steps());
     return true;
   }
 
@@ -173,7 +177,7 @@ class SetCompiler {
     AddUnit({.engine = Engine::kRe2, .regexes = AppendList(table_, {id}), .cost = cost}, {id}, 0);
   }
 
-  void AddUnit(const Unit& unit, const std::vector<uint32_t>& ids, uint32_t longest_edge_list) {
+  void AddUnit(const Unit& unit, const std::vector<uint32_t>& ids, uint32_t most_walk_steps) {
     std::vector<Clause> clauses = std::move(clauses_[ids.front()]);
     for (size_t i = 1; i < ids.size() && !clauses.empty(); ++i) {
       const std::vector<Clause>& others = clauses_[ids[i]];
@@ -185,7 +189,7 @@ class SetCompiler {
     units_.push_back(unit);
     regexes_left_ -= std::ssize(ids);
     set_.steps_per_byte += unit.cost;
-    set_.longest_edge_list = std::max(set_.longest_edge_list, longest_edge_list);
+    set_.most_walk_steps = std::max(set_.most_walk_steps, most_walk_steps);
   }
 
   void WriteFilter() {
@@ -283,10 +287,16 @@ int64_t MemoryBytes(const RegexSet& set) {
   for (size_t id = 0; id < set.sources.size(); ++id) {
     bytes += sizeof(std::string) + sizeof(int64_t) + sizeof(Re2Program);
     bytes += set.sources[id].size() + set.programs[id].max_bytes;
+    bytes += sizeof(std::vector<std::string>);
+    for (const std::string& name : set.group_names[id]) bytes += sizeof(std::string) + name.size();
   }
   return static_cast<int64_t>(bytes) + (set.literals != nullptr ? MemoryBytes(*set.literals) : 0);
 }
 
 const std::vector<CpuPattern>& CpuPatterns(const RegexSet& set) { return set.cpu_patterns; }
+
+const std::vector<std::string>& GroupNames(const RegexSet& set, uint32_t id) {
+  return set.group_names[id];
+}
 
 }  // namespace warpstring

@@ -75,8 +75,9 @@ struct RegexSet {
   uint32_t open_clauses = 0;
   uint32_t triggers = 0;
   int32_t unit_count = 0;
-  int64_t steps_per_byte = 0;  // At most, if every unit scans a row.
-  uint32_t longest_edge_list = 0;
+  int64_t steps_per_byte = 0;    // At most, if every unit scans a row.
+  uint32_t most_walk_steps = 0;  // At one boundary.
+  int32_t most_groups = 0;       // Of one regex.
   bool has_warp_units = false;
 
   std::shared_ptr<const LiteralSet> literals;  // Null if no unit has a clause.
@@ -85,6 +86,7 @@ struct RegexSet {
   std::vector<CpuPattern> cpu_patterns;
   // By id. Only cpu_patterns have a program.
   std::vector<std::string> sources;
+  std::vector<std::vector<std::string>> group_names;
   std::vector<int64_t> program_sizes;
   std::vector<Re2Program> programs;
 };

@@ -31,11 +31,13 @@ absl::Status TooCostly(int64_t limit, bool by_re2, int32_t row) {
 
 }  // namespace
 
-RowSearch::RowSearch(const RegexSet& set, const HostRows& rows, const Piece& piece)
+RowSearch::RowSearch(const RegexSet& set, const HostRows& rows, const Piece& piece,
+                     int32_t most_groups)
     : set_(set),
       tables_(set.View(set.table->data())),
       rows_(rows),
       piece_(piece),
+      most_groups_(most_groups),
       filter_(set, rows),
       re2_(set),
       cache_(NfaCache::OfThisThread()),
@@ -163,6 +165,49 @@ void RowSearch::TraceStretch(int32_t index, int32_t stretch_size, uint32_t only)
   }
 }
 
+int32_t RowSearch::ClearGroups(uint32_t id) {
+  const int32_t count = std::min(tables_.regexes[id].group_count, most_groups_);
+  groups_.assign(count, {});
+  return count;
+}
+
+void RowSearch::FindMatchesWithRe2(uint32_t only, OnMatch on_match) {
+  const absl::Span<const uint32_t> ids =
+      only == kAnyRegex ? absl::MakeConstSpan(OccurringRegexes()) : absl::MakeConstSpan(&only, 1);
+  re2_.FindAll(
+      ids, text_, [this](int64_t steps) { return Spend(steps); },
+      [&](uint32_t id, int32_t start, int32_t end) {
+        if (const int64_t groups = ClearGroups(id); groups > 0) {
+          // RE2 may copy the groups at each instruction, several of them in a step.
+          if (!Spend((end - start + 1) * set_.program_sizes[id] * (1 + groups / 8))) return false;
+          re2_.FindGroups(id, text_, start, end, absl::MakeSpan(groups_));
+        }
+        return on_match(id, start, end);
+      });
+}
+
+bool RowSearch::Walk(const RowTraces& traces, int32_t end, OnMatch on_match) {
+  bool wanted = true;
+  int64_t cleared = 0;
+  const auto on_start = [&](uint32_t id, int32_t start) {
+    match_.id = id;
+    match_.start = start;
+    if (most_groups_ > 0 && wanted) cleared += ClearGroups(id);
+  };
+  const auto on_tag = [&](uint32_t bound, int32_t at) {
+    if (bound / 2 >= groups_.size()) return;
+    GroupSpan& group = groups_[bound / 2];
+    // Setting both keeps a group whole even if changing bytes cut the walk short.
+    if (bound % 2 == 0) group.start = at;
+    group.end = at;
+  };
+  const auto on_end = [&](int32_t at) { wanted = wanted && on_match(match_.id, match_.start, at); };
+  const int64_t steps =
+      most_groups_ > 0 ? WalkUntil(tables_, text_, traces, end, walk_, on_start, on_end, on_tag)
+                       : WalkUntil(tables_, text_, traces, end, walk_, on_start, on_end);
+  return Spend(steps + cleared) && wanted;
+}
+
 void RowSearch::FindMatches(uint32_t only, OnMatch on_match) {
   units_.clear();
   bool needs_re2 = false;
@@ -177,21 +222,14 @@ void RowSearch::FindMatches(uint32_t only, OnMatch on_match) {
       state_words += unit.state_words;
     }
   }
-  if (needs_re2) {
-    const absl::Span<const uint32_t> ids =
-        only == kAnyRegex ? absl::MakeConstSpan(OccurringRegexes()) : absl::MakeConstSpan(&only, 1);
-    re2_.FindAll(ids, text_, [this](int64_t steps) { return Spend(steps); }, on_match);
-    return;
-  }
+  if (needs_re2) return FindMatchesWithRe2(only, on_match);
 
   const auto stretch_size = static_cast<int32_t>(
       std::clamp<int64_t>(kTraceWords / state_words, kMinStretch, kMaxStretch));
   const int32_t stretches = CountStretches(text_.size, stretch_size);
   if (stretches > 1) KeepUnitsThatMatch(stretch_size);
-  WalkState walk;
-  std::pair<uint32_t, int32_t> started;
-  bool wanted = true;
-  for (int32_t i = 0; i < stretches && wanted && !units_.empty() && !stopped_; ++i) {
+  walk_ = {};
+  for (int32_t i = 0; i < stretches && !units_.empty() && !stopped_; ++i) {
     TraceStretch(i, stretch_size, only);
     if (stopped_) return;
     const Stretch stretch = StretchOf(i, text_.size, stretch_size);
@@ -203,10 +241,7 @@ void RowSearch::FindMatches(uint32_t only, OnMatch on_match) {
                               .marks = marks_.data(),
                               .origin_bit = 0,
                               .only = only};
-    Spend(WalkUntil(
-        tables_, text_, traces, stretch.end, walk,
-        [&](uint32_t id, int32_t start) { started = {id, start}; },
-        [&](int32_t end) { wanted = wanted && on_match(started.first, started.second, end); }));
+    if (!Walk(traces, stretch.end, on_match)) return;
   }
 }
 

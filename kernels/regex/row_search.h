@@ -20,7 +20,8 @@ inline constexpr int64_t kMaxScansOfAByte = 3;
 // thread has only one at a time.
 class RowSearch {
  public:
-  RowSearch(const RegexSet& set, const HostRows& rows, const Piece& piece);
+  // It finds up to `most_groups` groups of each match.
+  RowSearch(const RegexSet& set, const HostRows& rows, const Piece& piece, int32_t most_groups);
 
   // Moves to the next row that may match. False at the end, after an error, or once the piece is
   // not wanted. What the row before gave then means nothing.
@@ -33,6 +34,8 @@ class RowSearch {
   const std::vector<uint32_t>& OccurringRegexes();
   // `only` is a regex that occurs in the row, or kAnyRegex.
   void FindMatches(uint32_t only, OnMatch on_match);
+  // During on_match: the match's groups, as far as its regex has them.
+  absl::Span<const GroupSpan> groups() const { return groups_; }
 
  private:
   // Counts work against the row's limit, and returns whether to go on.
@@ -41,12 +44,18 @@ class RowSearch {
   void FindOccurring(bool one_is_enough);
   void KeepUnitsThatMatch(int32_t stretch_size);
   void TraceStretch(int32_t index, int32_t stretch_size, uint32_t only);
+  void FindMatchesWithRe2(uint32_t only, OnMatch on_match);
+  // Returns whether more matches are wanted.
+  bool Walk(const RowTraces& traces, int32_t end, OnMatch on_match);
+  // Makes them all absent, and returns how many there are.
+  int32_t ClearGroups(uint32_t id);
   uint32_t* StartState(const Unit& unit);
 
   const RegexSet& set_;
   const RegexTables tables_;
   const HostRows& rows_;
   const Piece& piece_;
+  const int32_t most_groups_;
   HostFilter filter_;
   Re2Search re2_;
   NfaCache& cache_;
@@ -67,6 +76,10 @@ class RowSearch {
   std::vector<int64_t> trace_starts_;
   std::vector<uint32_t> traces_;
   std::vector<uint32_t> marks_;
+
+  WalkState walk_;
+  HostMatch match_ = {};  // The one that is under way.
+  std::vector<GroupSpan> groups_;
 };
 
 }  // namespace warpstring

@@ -219,13 +219,20 @@ class Parser {
 
   void TakeGroup(int depth, std::vector<RegexNode>& items) {
     const Flags outer = flags_;
+    bool captures = true;
     if (Take("?P<") || Take("?<")) {
       TakeUntil(">");
-    } else if (Take("?") && !TakeFlags()) {
-      return;
+    } else if (Take("?")) {
+      if (!TakeFlags()) return;
+      captures = false;
     }
     if (depth >= kMaxGroupDepth) return GiveUp();
+    const uint32_t group = captures ? groups_++ : 0;
     items.push_back(ParseChoice(depth + 1));
+    if (captures) {
+      items.back().first_group = group;
+      ++items.back().group_count;
+    }
     Take(")");
     flags_ = outer;
   }
@@ -290,6 +297,7 @@ class Parser {
   std::string_view rest_;
   bool binary_;
   Flags flags_;
+  uint32_t groups_ = 0;
   RegexSyntax syntax_;
   std::map<std::vector<RuneRange>, uint32_t> class_indexes_;
 };

@@ -18,11 +18,13 @@ struct RegexNode {
   int min = 0;
   int max = 0;
   bool greedy = true;
+  // The capture groups that hold just this node, such as both of `((a))`. The first group is 0.
+  uint32_t first_group = 0;
+  uint32_t group_count = 0;
   std::vector<RegexNode> children;
 };
 
-// A regex as a tree, with its flags and options applied and without its groups. In a binary regex,
-// a rune is a byte.
+// A regex as a tree, with its flags and options applied. In a binary regex, a rune is a byte.
 struct RegexSyntax {
   RegexNode root;
   std::vector<RuneSet> classes;

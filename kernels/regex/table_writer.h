@@ -8,10 +8,13 @@
 
 namespace warpstring {
 
-// Appends an array to a table, at an even index, and returns that.
+// Arrays start at even indexes.
+inline size_t NextArrayIndex(const DeviceTable& table) { return table.size() + table.size() % 2; }
+
+// Appends an array to a table, and returns its index.
 template <typename T>
 uint32_t AppendArray(DeviceTable& table, const std::vector<T>& values) {
-  const size_t index = table.size() + table.size() % 2;
+  const size_t index = NextArrayIndex(table);
   const size_t bytes = values.size() * sizeof(T);
   table.resize(index + (bytes + 3) / 4);
   if (bytes > 0) std::memcpy(table.data() + index, values.data(), bytes);

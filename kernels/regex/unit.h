@@ -22,6 +22,13 @@ struct alignas(4) Edge {
   uint16_t place;
 };
 
+// An edge may pass the starts and ends of capture groups, which a list of these names. Lists share
+// their tails, and 0 is the empty one.
+struct alignas(8) Tag {
+  uint32_t bound;  // Twice the group's index, and one more for its end.
+  uint32_t next;
+};
+
 // The index of the empty list of regexes. Others hold their length and then ascending ids.
 inline constexpr uint32_t kNoRegexes = 0;
 
@@ -38,11 +45,13 @@ struct Unit {
   static constexpr uint32_t kMoreRows = uint32_t{1} << 31;
 
   Engine engine;
-  uint32_t regexes;      // A list.
-  uint32_t cost;         // The most steps that a byte takes.
-  uint32_t live_words;   // In a set of places.
-  uint32_t state_words;  // A DFA's state is its row's index. An NFA's is a set, and then a Side.
-  uint32_t edge_lists;   // By place.
+  uint32_t regexes;       // A list.
+  uint32_t cost;          // The most steps that a byte takes.
+  uint32_t live_words;    // In a set of places.
+  uint32_t state_words;   // A DFA's state is its row's index. An NFA's is a set, and then a Side.
+  uint32_t edge_lists;    // By place.
+  uint32_t tags;          // Of Tag, or 0 without groups.
+  uint32_t tag_distance;  // From an edge to the word that holds its list of tags.
 
   uint32_t class_count;
   uint32_t byte_classes;  // 16 bits each, for the bytes that are characters by themselves.
@@ -84,6 +93,7 @@ struct FarSource {
 struct RegexEntry {
   uint32_t unit;
   uint32_t first_edges;
+  int32_t group_count;
 };
 
 // A view of a set's table.

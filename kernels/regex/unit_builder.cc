@@ -15,11 +15,6 @@ constexpr uint32_t kMaxStepsPerByte = 8192;
 
 void AddPlace(uint32_t* set, uint32_t place) { set[place / 32] |= 1U << place % 32; }
 
-uint32_t AppendEdges(DeviceTable& table, std::vector<Edge> edges) {
-  edges.push_back({});
-  return AppendArray(table, edges);
-}
-
 bool IsShift(uint32_t source, Edge edge) {
   return edge.condition == kAlways && edge.place + 1U == source;
 }
@@ -90,9 +85,20 @@ void UnitBuilder::AddGraph(const RegexGraph& graph) {
     for (Edge& edge : edges) edge.place += edge.place == Edge::kAccept ? 0 : base;
     return edges;
   };
+  const auto moved_list = [base = static_cast<uint32_t>(tags_.size() - 1)](uint32_t list) {
+    return list == 0 ? 0 : base + list;
+  };
+  const auto moved_lists = [&](std::vector<uint32_t> lists) {
+    std::ranges::transform(lists, lists.begin(), moved_list);
+    return lists;
+  };
+  for (size_t i = 1; i < graph.tags.size(); ++i) {
+    tags_.push_back({graph.tags[i].bound, moved_list(graph.tags[i].next)});
+  }
   first_edges_.push_back(moved(graph.first_edges));
+  first_tag_lists_.push_back(moved_lists(graph.first_tag_lists));
   for (const RegexGraph::Place& place : graph.places) {
-    places_.push_back({own_sets[place.runes], moved(place.edges)});
+    places_.push_back({own_sets[place.runes], moved(place.edges), moved_lists(place.tag_lists)});
   }
 }
 
@@ -116,11 +122,13 @@ void UnitBuilder::FindSides() {
   }
 }
 
-uint32_t UnitBuilder::longest_edge_list() const {
+uint32_t UnitBuilder::most_walk_steps() const {
   size_t longest = 0;
   for (const std::vector<Edge>& edges : first_edges_) longest = std::max(longest, edges.size());
   for (const RegexGraph::Place& place : places_) longest = std::max(longest, place.edges.size());
-  return longest;
+  std::vector<uint32_t> lengths(tags_.size());
+  for (size_t i = 1; i < tags_.size(); ++i) lengths[i] = 1 + lengths[tags_[i].next];
+  return longest + std::ranges::max(lengths);
 }
 
 Unit UnitBuilder::WriteSets(DeviceTable& table) const {
@@ -230,15 +238,33 @@ void UnitBuilder::WriteShared(Unit& unit, DeviceTable& table,
   unit.wide_count = starts.size() - narrow;
   unit.wide_starts = AppendArray<uint32_t>(table, {starts.begin() + narrow, starts.end()});
   unit.wide_classes = AppendArray<uint32_t>(table, {classes.begin() + narrow, classes.end()});
+  WriteEdges(unit, table, entries);
+}
 
+void UnitBuilder::WriteEdges(Unit& unit, DeviceTable& table, absl::Span<RegexEntry> entries) const {
+  std::vector<Edge> edges;
+  std::vector<uint32_t> tag_lists;
+  const auto add = [&](const std::vector<Edge>& own, const std::vector<uint32_t>& own_tags) {
+    const auto index = static_cast<uint32_t>(NextArrayIndex(table) + edges.size());
+    edges.insert(edges.end(), own.begin(), own.end());
+    edges.push_back({});
+    tag_lists.insert(tag_lists.end(), own_tags.begin(), own_tags.end());
+    tag_lists.push_back(0);
+    return index;
+  };
   std::vector<uint32_t> edge_lists;
   edge_lists.reserve(places_.size());
-  for (const RegexGraph::Place& place : places_)
-    edge_lists.push_back(AppendEdges(table, place.edges));
-  unit.edge_lists = AppendArray(table, edge_lists);
-  for (size_t i = 0; i < ids_.size(); ++i) {
-    entries[ids_[i]].first_edges = AppendEdges(table, first_edges_[i]);
+  for (const RegexGraph::Place& place : places_) {
+    edge_lists.push_back(add(place.edges, place.tag_lists));
   }
+  for (size_t i = 0; i < ids_.size(); ++i) {
+    entries[ids_[i]].first_edges = add(first_edges_[i], first_tag_lists_[i]);
+  }
+  const uint32_t first_edge = AppendArray(table, edges);
+  unit.edge_lists = AppendArray(table, edge_lists);
+  if (tags_.size() == 1) return;
+  unit.tag_distance = AppendArray(table, tag_lists) - first_edge;
+  unit.tags = AppendArray(table, tags_);
 }
 
 std::optional<Unit> UnitBuilder::WriteNfa(DeviceTable& table,

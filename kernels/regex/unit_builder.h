@@ -27,8 +27,8 @@ class UnitBuilder {
   // Only for one regex. It fails if a byte could take too many steps.
   std::optional<Unit> WriteNfa(DeviceTable& table, absl::Span<RegexEntry> entries) const;
 
-  // The most edges that a walk tries at one boundary.
-  uint32_t longest_edge_list() const;
+  // The most edges that a walk tries at one boundary, and tags that it passes there.
+  uint32_t most_walk_steps() const;
 
  private:
   using PlaceSet = std::vector<uint32_t>;
@@ -39,11 +39,14 @@ class UnitBuilder {
   Unit WriteSets(DeviceTable& table) const;
   void WriteFarEdges(Unit& unit, DeviceTable& table) const;
   void WriteShared(Unit& unit, DeviceTable& table, absl::Span<RegexEntry> entries) const;
+  void WriteEdges(Unit& unit, DeviceTable& table, absl::Span<RegexEntry> entries) const;
   std::vector<uint32_t> StartingIds(const uint32_t* live, uint32_t context) const;
 
   std::vector<uint32_t> ids_;
   std::vector<std::vector<Edge>> first_edges_;  // For each of ids_.
-  std::vector<RegexGraph::Place> places_;       // Their `runes` index sets_.
+  std::vector<std::vector<uint32_t>> first_tag_lists_;
+  std::vector<Tag> tags_ = {Tag()};
+  std::vector<RegexGraph::Place> places_;  // Their `runes` index sets_.
   std::map<std::vector<RuneRange>, uint32_t> set_indexes_;
   std::vector<const RuneSet*> sets_;
   bool conditional_ = false;

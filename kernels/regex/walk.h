@@ -2,9 +2,11 @@
 
 // Finds a row's matches from left to right, on the host or the device. The backward scan has said
 // which places are live at each boundary, so the walk always takes the first edge to a live place.
-// It never turns back and never reads past a match, which makes finding all matches linear.
+// It never turns back and never reads past a match, which makes finding all matches linear. The
+// tags on its edges give the capture groups.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/regex/scan.h"
 
@@ -72,25 +74,53 @@ WS_HOST_DEVICE uint32_t EnterMatch(const RegexTables& set, const RowText& row,
   return best;
 }
 
-// Takes the match one character further, if it goes on.
-WS_HOST_DEVICE bool ExtendMatch(const RegexTables& set, const RowText& row, const RowTraces& traces,
-                                WalkState& walk, int64_t& steps) {
-  if (walk.at == row.size) return false;
-  const Unit& unit = set.units[traces.units[walk.trace]];
+// The way in which a match leaves a boundary.
+struct Way {
+  uint32_t edge;   // Its index in the table.
+  uint32_t place;  // Or Edge::kAccept.
+
+  WS_HOST_DEVICE bool goes_on() const { return place != Edge::kAccept; }
+};
+
+WS_HOST_DEVICE Way ChooseWay(const RegexTables& set, const Unit& unit, const RowText& row,
+                             const RowTraces& traces, const WalkState& walk, bool inside,
+                             int64_t& steps) {
+  const bool may_go_on = !inside && walk.at < row.size;
   const uint32_t* live = LivePlaces(set, unit, traces.StateAt(walk.trace, unit, walk.at));
-  for (uint32_t i = 0;; ++i, ++steps) {
-    const auto edge = set.Get<Edge>(walk.edges, i);
-    if (edge.condition == 0) return false;  // Only if the bytes have changed since the scan.
+  for (uint32_t index = walk.edges;; ++index, ++steps) {
+    const auto edge = set.Get<Edge>(index, 0);
+    // Only if the bytes have changed since the scan.
+    if (edge.condition == 0) return {index, Edge::kAccept};
     if (edge.condition != kAlways &&
         !Holds(edge.condition, ContextBetween(row.SideBefore(walk.at), row.SideAfter(walk.at)))) {
       continue;
     }
-    if (edge.place == Edge::kAccept) return false;
-    if ((live[edge.place / 32] >> (edge.place % 32) & 1) == 0) continue;
-    walk.edges = set.words[unit.edge_lists + edge.place];
-    walk.at += set.binary ? 1 : DecodeUtf8(row.data + walk.at, row.size - walk.at).bytes;
-    return true;
+    if (edge.place == Edge::kAccept ||
+        (may_go_on && (live[edge.place / 32] >> (edge.place % 32) & 1) != 0)) {
+      return {index, edge.place};
+    }
   }
+}
+
+// For a walk whose groups are not wanted.
+struct IgnoreTags {};
+
+// Calls on_tag(bound, boundary) for each tag on the way, and takes the character that it leads
+// over.
+template <typename OnTag>
+WS_HOST_DEVICE void Follow(const RegexTables& set, const Unit& unit, const RowText& row, Way way,
+                           WalkState& walk, OnTag& on_tag, int64_t& steps) {
+  if constexpr (!std::is_same_v<OnTag, IgnoreTags>) {
+    for (uint32_t list = unit.tags != 0 ? set.words[way.edge + unit.tag_distance] : 0; list != 0;
+         ++steps) {
+      const auto tag = set.Get<Tag>(unit.tags, list);
+      on_tag(tag.bound, walk.at);
+      list = tag.next;
+    }
+  }
+  if (!way.goes_on()) return;
+  walk.edges = set.words[unit.edge_lists + way.place];
+  walk.at += set.binary ? 1 : DecodeUtf8(row.data + walk.at, row.size - walk.at).bytes;
 }
 
 // How far RE2's GlobalReplace moves on after an empty match.
@@ -100,31 +130,35 @@ WS_HOST_DEVICE int32_t BytesAfterEmptyMatch(const RowText& row, int32_t at, bool
   return next.rune <= kMaxRune ? next.bytes : 1;
 }
 
-// Walks until it has reached `end`, calling on_start(id, boundary) and on_end(boundary) by turns.
-// Returns its steps.
-template <typename OnStart, typename OnEnd>
+// Walks until it has reached `end`, calling on_start(id, boundary) and on_end(boundary) by turns,
+// and on_tag in between. Returns its steps.
+template <typename OnStart, typename OnEnd, typename OnTag = IgnoreTags>
 WS_HOST_DEVICE int64_t WalkUntil(const RegexTables& set, const RowText& row,
                                  const RowTraces& traces, int32_t end, WalkState& walk,
-                                 OnStart on_start, OnEnd on_end) {
+                                 OnStart on_start, OnEnd on_end, OnTag on_tag = {}) {
   int64_t steps = 0;
   int32_t last_end = -1;
   while (walk.at < end) {
     if (walk.trace != WalkState::kBetweenMatches) {
-      if (ExtendMatch(set, row, traces, walk, steps)) continue;
+      const Unit& unit = set.units[traces.units[walk.trace]];
+      const Way way = ChooseWay(set, unit, row, traces, walk, false, steps);
+      Follow(set, unit, row, way, walk, on_tag, steps);
+      if (way.goes_on()) continue;
       on_end(last_end = walk.at);
       walk = {.at = walk.at};
     }
     const int32_t start = walk.at = traces.FirstMark({walk.at, end});
     if (start == end) break;
     const bool inside = !set.binary && row.InsideCharacter(start);
-    const uint32_t id = EnterMatch(set, row, traces, inside, walk);
-    if (id != kAnyRegex && !inside && ExtendMatch(set, row, traces, walk, steps)) {
-      on_start(id, start);
-      continue;
-    }
-    if (id != kAnyRegex && start != last_end) {
-      on_start(id, start);
-      on_end(start);
+    if (const uint32_t id = EnterMatch(set, row, traces, inside, walk); id != kAnyRegex) {
+      const Unit& unit = set.units[traces.units[walk.trace]];
+      const Way way = ChooseWay(set, unit, row, traces, walk, inside, steps);
+      if (way.goes_on() || start != last_end) {
+        on_start(id, start);
+        Follow(set, unit, row, way, walk, on_tag, steps);
+        if (way.goes_on()) continue;
+        on_end(start);
+      }
     }
     walk = {.at = start + BytesAfterEmptyMatch(row, start, set.binary)};
   }

@@ -59,7 +59,7 @@ absl::Status ReplaceStep::RunCpu(HostRows& rows, const StepRun& run) const {
   const ReplacementTable table = {table_->data(), count_};
   HostSplicer splicer(rows, run);
   std::array<HostEdit, kEditsAtATime> edits;
-  const auto replace = [&](absl::Span<const HostMatch> matches) {
+  const auto replace = [&](absl::Span<const HostMatch> matches, absl::Span<const GroupSpan>) {
     while (!matches.empty()) {
       const size_t count = std::min(matches.size(), edits.size());
       for (size_t i = 0; i < count; ++i) {
@@ -75,7 +75,7 @@ absl::Status ReplaceStep::RunCpu(HostRows& rows, const StepRun& run) const {
     }
     return true;
   };
-  absl::Status status = matcher_->FindCpu(rows, run.piece(), replace);
+  absl::Status status = matcher_->FindCpu(rows, run.piece(), 0, replace);
   if (!run.piece().live()) return absl::OkStatus();
   const int64_t good_rows = status.ok() ? rows.count() : ContextOf(status).row.value_or(0);
   std::move(splicer).Finish(static_cast<int32_t>(good_rows));

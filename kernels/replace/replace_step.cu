@@ -66,7 +66,7 @@ const Insert* ChooseInsertsAsync(const DeviceRows& rows, const DeviceMatches& ma
 
 void ReplaceStep::RunCuda(DeviceBatch& batch) const {
   Workspace& workspace = batch.workspace();
-  const DeviceMatches matches = matcher_->FindCuda(batch);
+  const DeviceMatches matches = matcher_->FindCuda(batch, 0);
   if (!workspace.ok()) return;
   if (matches.count == 0) {
     const std::vector<int32_t>& starts = batch.piece_bytes();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/core/operation.h"
+#include "kernels/search/matcher.h"
 #include "kernels/search/search_stage.h"
 
 namespace warpstring {
@@ -17,6 +18,12 @@ class Entries {
   bool Admit(int64_t count) {
     uncharged_ += count * entry_bytes_;
     return uncharged_ < kChargeEveryBytes ? piece_.live() : Settle();
+  }
+
+  // The same for one entry and its groups.
+  bool AdmitWithGroups(int64_t groups) {
+    uncharged_ += kGroupOffsetBytes + groups * kGroupSpanBytes;
+    return Admit(1);
   }
 
   bool Settle() { return piece_.Charge(std::exchange(uncharged_, 0)); }
@@ -34,6 +41,15 @@ class Entries {
     Add(kSearchPatternIds, id);
     Add(kSearchStarts, start);
     Add(kSearchEnds, start + length);
+  }
+
+  // Those of the last match.
+  void AddGroups(absl::Span<const GroupSpan> groups) {
+    for (const GroupSpan& group : groups) {
+      Add(kSearchGroupStarts, group.start);
+      Add(kSearchGroupEnds, group.end);
+    }
+    Add(kSearchGroupOffsets, Values<int32_t>(piece_.outcome.columns[kSearchGroupEnds]).size());
   }
 
  private:

@@ -9,7 +9,7 @@ namespace warpstring {
 
 std::string LiteralMatcher::Key() const { return absl::StrCat("literals ", set_->serial()); }
 
-absl::Status LiteralMatcher::FindCpu(const HostRows& rows, const Piece& piece,
+absl::Status LiteralMatcher::FindCpu(const HostRows& rows, const Piece& piece, int32_t /*groups*/,
                                      MatchSink sink) const {
   const Automaton automaton = set_->View(set_->table()->data());
   HostOccurrences occurrences(*set_, rows);
@@ -28,7 +28,7 @@ absl::Status LiteralMatcher::FindCpu(const HostRows& rows, const Piece& piece,
       unfolder.Unfold(match.row, match.start);
       unfolder.Unfold(match.row, match.end);
     }
-    if (!matches.empty() && !sink(matches)) break;
+    if (!matches.empty() && !sink(matches, {})) break;
   }
   return absl::OkStatus();
 }

@@ -34,7 +34,7 @@ DeviceMatches ChooseMatches(const DeviceHits& hits, const Unfolder& unfolder, in
 
 }  // namespace
 
-DeviceMatches LiteralMatcher::FindCuda(DeviceBatch& batch) const {
+DeviceMatches LiteralMatcher::FindCuda(DeviceBatch& batch, int32_t /*groups*/) const {
   const DeviceOccurrences found = FindOccurrences(*set_, batch);
   if (found.hits.count == 0) return {};
   return ChooseMatches(found.hits, found.unfolder, set_->max_length(), batch.workspace());

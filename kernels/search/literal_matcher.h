@@ -16,8 +16,9 @@ class LiteralMatcher final : public Matcher {
 
   std::string Key() const override;
   int32_t pattern_count() const override { return set_->pattern_count(); }
-  absl::Status FindCpu(const HostRows& rows, const Piece& piece, MatchSink sink) const override;
-  DeviceMatches FindCuda(DeviceBatch& batch) const override;
+  absl::Status FindCpu(const HostRows& rows, const Piece& piece, int32_t groups,
+                       MatchSink sink) const override;
+  DeviceMatches FindCuda(DeviceBatch& batch, int32_t groups) const override;
 
  private:
   std::shared_ptr<const LiteralSet> set_;

@@ -73,6 +73,14 @@ void ConvertPositions(const HostRows& rows, PositionUnit unit, Columns& columns)
       starts[entry] = ruler.UnitsBefore(static_cast<int32_t>(starts[entry]));
       ends[entry] = ruler.UnitsBefore(static_cast<int32_t>(ends[entry]));
     }
+    if (columns.size() <= kSearchGroupOffsets) continue;
+    const auto offsets = Values<uint32_t>(columns[kSearchGroupOffsets]);
+    for (const SearchColumn column : {kSearchGroupStarts, kSearchGroupEnds}) {
+      for (int32_t& position : MutableValues<int32_t>(columns[column])
+                                   .subspan(offsets[begin], offsets[end] - offsets[begin])) {
+        if (position >= 0) position = static_cast<int32_t>(ruler.UnitsBefore(position));
+      }
+    }
   }
 }
 

@@ -63,6 +63,7 @@ void ConvertPositionsAsync(const DevicePositions& positions, PositionUnit unit,
   ForEachAsync(
       static_cast<int32_t>(positions.count),
       [=] WS_KERNEL(int32_t entry) {
+        if (static_cast<int32_t>(positions.starts[entry]) < 0) return;
         const int32_t row_begin = offsets[positions.rows[entry]];
         const int32_t earlier = ruler.UnitsBefore(row_begin);
         const auto convert = [&](uint32_t& position) {

@@ -14,10 +14,10 @@ namespace warpstring {
 
 class DeviceBatch;
 
-// Converts kSearchStarts and kSearchEnds of one piece, if its report has them. kSearchRows ascends.
+// Converts the positions of one piece's matches and groups, if it has any. kSearchRows ascends.
 void ConvertPositions(const HostRows& rows, PositionUnit unit, Columns& columns);
 
-// Arrays on the device, with `count` entries each.
+// Arrays on the device, with `count` entries each. One of an absent group is left alone.
 struct DevicePositions {
   const int32_t* rows;  // They count from the batch's first, not the piece's.
   uint32_t* starts;

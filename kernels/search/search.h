@@ -56,13 +56,17 @@ absl::StatusOr<std::shared_ptr<const LiteralSet>> CompileLiterals(
 // The host memory that the set holds. A device that has used it holds as much again.
 int64_t MemoryBytes(const LiteralSet& set);
 
-// Every report has all five. Those that it does not fill are empty.
+// Every report has the first five. Those that it does not fill are empty.
 enum SearchColumn : uint8_t {
   kSearchRows,        // uint32_t
   kSearchPatternIds,  // uint32_t
   kSearchStarts,      // uint32_t
   kSearchEnds,        // uint32_t
   kSearchCounts,      // uint64_t
+  // Only a search with groups has these.
+  kSearchGroupOffsets,  // uint32_t, from 0: one more than there are entries
+  kSearchGroupStarts,   // int32_t
+  kSearchGroupEnds,     // int32_t
 };
 
 StagePtr MakeLiteralSearch(std::shared_ptr<const LiteralSet> set, Report report,

@@ -48,14 +48,15 @@ int64_t EntryBytes(Report report) {
 }
 
 std::string SearchStage::ReportKey() const {
-  return absl::StrCat(static_cast<int>(report_), " ", static_cast<int>(unit_));
+  return absl::StrCat(static_cast<int>(report_), " ", static_cast<int>(unit_),
+                      groups_ ? " groups" : "");
 }
 
 absl::Span<const ColumnKind> SearchStage::layout() const {
-  static constexpr ColumnKind kLayout[] = {ColumnKind::kRowNumbers, ColumnKind::kPlain,
-                                           ColumnKind::kPlain, ColumnKind::kPlain,
-                                           ColumnKind::kPlain};
-  return kLayout;
+  static constexpr ColumnKind kLayout[] = {
+      ColumnKind::kRowNumbers, ColumnKind::kPlain,   ColumnKind::kPlain, ColumnKind::kPlain,
+      ColumnKind::kPlain,      ColumnKind::kOffsets, ColumnKind::kPlain, ColumnKind::kPlain};
+  return {kLayout, groups_ ? std::size(kLayout) : size_t{kSearchGroupOffsets}};
 }
 
 Columns SearchStage::Merge(absl::Span<Piece> pieces) const {

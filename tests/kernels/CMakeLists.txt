@@ -2,7 +2,7 @@
 add_library(kernel_cases OBJECT
   bit_edit_test.cc
   bits_test.cc dictionary_test.cc growth_test.cc harness.cc hash_test.cc multiply_test.cc
-  random_regex.cc re2_reference.cc regex_test.cc replace_test.cc
+  random_regex.cc re2_reference.cc regex_groups_test.cc regex_test.cc replace_test.cc
   search_options_test.cc search_reference.cc search_test.cc transform_test.cc
   unicode_reference.cc unicode_test.cc
   window_hash_test.cc)

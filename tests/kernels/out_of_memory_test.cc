@@ -41,6 +41,8 @@ TEST(OutOfMemoryTest, AnyAllocationMayFail) {
     stages.push_back(
         MakeRegexSearch(CompileRegexes(regexes, {}).value(), static_cast<Report>(report)));
   }
+  stages.push_back(MakeRegexSearch(CompileRegexes({"a(b)(a+)?"}, {}).value(), Report::kFirstPattern,
+                                   PositionUnit::kUtf16, /*groups=*/true));
   Random random(17);
   const TestRows rows = {random.Text(90, "ab"), random.Text(90, "ab")};
   const auto cpu = MakeCpuBackend({});

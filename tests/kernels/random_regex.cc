@@ -44,7 +44,25 @@ std::string RandomPart(Random& random, int depth) {
   return regex;
 }
 
+std::string RandomGroups(Random& random, int depth) {
+  std::string regex;
+  for (int64_t items = random.Between(0, 3); items > 0; --items) {
+    if (depth == 3 || random.Between(0, 9) < 5) {
+      regex += Pick(random, R"(a a a b b c . [ab] ab () \b ^ $)");
+    } else {
+      regex += Pick(random, "( ( ( (?:");
+      regex += RandomGroups(random, depth + 1) + ")";
+    }
+    if (random.Between(0, 1) == 0)
+      regex += Pick(random, "* * * + + ? ? *? +? ?? {2} {0} {0,2} {2,}");
+  }
+  if (random.Between(0, 3) == 0) regex += "|" + RandomGroups(random, std::max(depth, 1));
+  return regex;
+}
+
 }  // namespace
+
+std::string RandomRegexOfGroups(Random& random) { return RandomGroups(random, 0); }
 
 std::string RandomRegex(Random& random) { return RandomPart(random, 0); }
 

@@ -8,6 +8,10 @@
 #include "kernels/regex/regex.h"
 #include "tests/kernels/search_reference.h"
 
+namespace re2 {
+class RE2;
+}
+
 namespace warpstring {
 
 // The contract, as RE2 gives it for the regexes joined by `|`.
@@ -21,9 +25,13 @@ class Re2Reference {
   // Whether RE2 takes the regexes. If not, nothing is expected.
   bool ok() const { return ok_; }
   Columns Expected(Report report) const { return ReportOf(report, matches_, firsts_); }
+  // With each match's groups, as its own regex gives them when RE2 searches from the match's start.
+  Columns ExpectedWithGroups(Report report) const;
 
  private:
   bool ok_ = false;
+  std::vector<std::shared_ptr<const re2::RE2>> each_;
+  std::vector<std::string> rows_;
   std::vector<Match> matches_;
   std::vector<Match> firsts_;
 };

@@ -53,7 +53,11 @@ FuzzVerdict JudgeFuzzInput(std::string_view input) {
       return FuzzVerdict::kDiffers;
     }
   }
-  return FuzzVerdict::kAgrees;
+  const StagePtr groups = MakeRegexSearch(*set, Report::kMatches, PositionUnit::kBytes, true);
+  return Agrees(*MakePipeline({}, groups), Input::FromStrings(strings),
+                re2.ExpectedWithGroups(Report::kMatches))
+             ? FuzzVerdict::kAgrees
+             : FuzzVerdict::kDiffers;
 }
 
 }  // namespace warpstring

@@ -26,4 +26,12 @@ inline OperationPtr SearchFor(const std::shared_ptr<const RegexSet>& set,
   return MakePipeline({}, MakeRegexSearch(set, report));
 }
 
+inline constexpr Report kReportsWithGroups[] = {Report::kMatches, Report::kFirstPattern};
+
+inline OperationPtr SearchForGroups(const std::shared_ptr<const RegexSet>& set,
+                                    Report report = Report::kMatches,
+                                    PositionUnit unit = PositionUnit::kBytes) {
+  return MakePipeline({}, MakeRegexSearch(set, report, unit, /*groups=*/true));
+}
+
 }  // namespace warpstring

@@ -30,6 +30,12 @@ class RegexTest : public BackendTest {
       EXPECT_TRUE(Gives(result, re2.Expected(report))) << "report " << static_cast<int>(report);
       fell_back |= result.fell_back;
     }
+    for (const Report report : kReportsWithGroups) {
+      const RunResult result = RunOnce(SearchForGroups(set, report), rows);
+      EXPECT_TRUE(Gives(result, re2.ExpectedWithGroups(report)))
+          << "groups of report " << static_cast<int>(report);
+      fell_back |= result.fell_back;
+    }
     return fell_back;
   }
 

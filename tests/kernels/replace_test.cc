@@ -35,18 +35,19 @@ class ScriptedMatcher final : public Matcher {
   int32_t pattern_count() const override { return patterns_; }
   int64_t expansion() const override { return 7; }
 
-  absl::Status FindCpu(const HostRows& rows, const Piece& piece, MatchSink sink) const override {
+  absl::Status FindCpu(const HostRows& rows, const Piece& piece, int32_t /*groups*/,
+                       MatchSink sink) const override {
     for (int32_t row = 0; row < rows.count() && piece.wanted(); ++row) {
       const std::string text(rows.Row(row).begin(), rows.Row(row).end());
       Matches matches = find_(text);
       for (HostMatch& match : matches) match.row = row;
-      if (!sink(matches)) break;
+      if (!sink(matches, {})) break;
       if (text.starts_with('!')) return LimitExceeded("hard", {.reason = "HARD", .row = row});
     }
     return absl::OkStatus();
   }
 
-  DeviceMatches FindCuda(DeviceBatch& batch) const override {
+  DeviceMatches FindCuda(DeviceBatch& batch, int32_t /*groups*/) const override {
     Workspace& workspace = batch.workspace();
     const DeviceRows rows = batch.rows();
     const std::vector<uint8_t> data = workspace.Read(rows.data, 0, rows.bytes);

@@ -110,19 +110,20 @@ class MatcherStage final : public Stage {
 
   void RunCpu(HostRows rows, Piece& piece) const override {
     std::vector<Match> all;
-    piece.outcome.status = matcher_->FindCpu(rows, piece, [&](absl::Span<const HostMatch> some) {
-      for (const HostMatch& match : some) {
-        all.push_back({static_cast<uint32_t>(match.row), static_cast<uint32_t>(match.end),
-                       static_cast<uint32_t>(match.start), match.id});
-      }
-      return true;
-    });
+    piece.outcome.status =
+        matcher_->FindCpu(rows, piece, 0, [&](absl::Span<const HostMatch> some, auto) {
+          for (const HostMatch& match : some) {
+            all.push_back({static_cast<uint32_t>(match.row), static_cast<uint32_t>(match.end),
+                           static_cast<uint32_t>(match.start), match.id});
+          }
+          return true;
+        });
     piece.outcome.columns = MatchesAsColumns(all);
     piece.Charge(BytesOf(piece.outcome.columns));
   }
 
   void RunCuda(DeviceBatch& batch) const override {
-    const DeviceMatches matches = matcher_->FindCuda(batch);
+    const DeviceMatches matches = matcher_->FindCuda(batch, 0);
     const std::vector<int32_t> starts = {0, matches.count};
     batch.pieces().front()->Charge(int64_t{16} * matches.count);
     batch.BeginDownload();
