@@ -17,8 +17,12 @@ constexpr int64_t kBaseWeight = 1024;
 constexpr size_t kMaxKinds = 8192;
 // The first job pays for cold caches and for uploading tables.
 constexpr int kFirstTrials = 2;
-constexpr int kMinJobsBetweenTrials = 16;
+constexpr int kMinJobsBetweenTrials = 32;
 constexpr double kTrialShare = 0.01;
+// A side that has been idle may take this many times as long as it would in steady use...
+constexpr int kColdFactor = 2;
+// ...and is still warming up while each trial takes less than this share of the one before.
+constexpr double kWarmingShare = 0.95;
 
 }  // namespace
 
@@ -35,9 +39,16 @@ bool Router::TrialIsDue(const Kind& kind, int slower) {
   const Samples& samples = kind.samples[slower];
   const absl::Duration best = kind.samples[1 - slower].Typical();
   if (samples.count() < kFirstTrials && samples.Typical() <= 4 * best) return true;
-  if (samples.count() > 0 && samples.Latest() < best) return true;
+  if (kind.trials_in_a_row > 0 && samples.count() > 0) {
+    const absl::Duration latest = samples.Recent(0);
+    const bool cold = kind.trials_in_a_row == 1 || samples.count() == 1 ||
+                      latest < samples.Recent(1) * kWarmingShare;
+    if (latest < (cold ? kColdFactor : 1) * best) return true;
+  }
+  const absl::Duration loss =
+      (samples.Typical() - best) * (samples.Typical() < kColdFactor * best ? 2 : 1);
   return kind.jobs_since_trial >= kMinJobsBetweenTrials &&
-         kind.jobs_since_trial * best * kTrialShare >= samples.Typical() - best;
+         kind.jobs_since_trial * best * kTrialShare >= loss;
 }
 
 Router::Choice Router::Choose(const Request& request) {
@@ -84,7 +95,9 @@ Router::Choice Router::Choose(const Request& request) {
       side = slower;
       kind.jobs_since_trial = 0;
       kind.trial_running = true;
+      ++kind.trials_in_a_row;
     } else {
+      if (!kind.trial_running) kind.trials_in_a_row = 0;
       kind.jobs_since_trial = std::min(kind.jobs_since_trial + 1, 1 << 30);
     }
   }

@@ -18,7 +18,7 @@ namespace warpstring {
 //
 // A new kind of job is tried on the GPU, and then on the CPU. After that the slower side gets one
 // now and then, in case things have changed, and only so rarely that it costs 1% of the time. A
-// trial that wins is repeated at once.
+// trial is repeated at once if it wins, or if it may have lost only because that side was cold.
 class Router {
  public:
   // How much of a back end a job would use at once. One that needs no lane of its own waits for
@@ -62,8 +62,8 @@ class Router {
     int64_t count() const { return count_; }
     // The lower median, so that neither a cold start nor a stall decides. Zero if there is none.
     absl::Duration Typical() const;
-    // There must be one.
-    absl::Duration Latest() const { return times_[(count_ - 1) % times_.size()]; }
+    // The latest has the age 0. There must be one so old.
+    absl::Duration Recent(int age) const { return times_[(count_ - 1 - age) % times_.size()]; }
 
    private:
     std::array<absl::Duration, 5> times_;
@@ -73,6 +73,7 @@ class Router {
   struct Kind {
     std::array<Samples, 2> samples;
     int jobs_since_trial = 0;
+    int64_t trials_in_a_row = 0;
     bool trial_running = false;
   };
 

@@ -64,6 +64,18 @@ TEST(RouterTest, TrialThatWinsIsRepeatedUntilItDecides) {
   EXPECT_EQ(Serve(router, Job(), Milliseconds(1), Milliseconds(2), 10), Milliseconds(1));
 }
 
+TEST(RouterTest, SideThatWinsOnlyOnceItIsWarmIsFoundAtOnce) {
+  Router router;
+  constexpr int kCpuMicrosByStreak[] = {3900, 3000, 2400, 2000};
+  int streak = 0;
+  for (int job = 0; job < 20; ++job) {
+    const absl::Duration on_cpu = Microseconds(kCpuMicrosByStreak[std::min(streak, 3)]);
+    const bool took_cpu = Serve(router, Job(), on_cpu, Microseconds(2250), 1) == on_cpu;
+    streak = took_cpu ? streak + 1 : 0;
+  }
+  EXPECT_EQ(streak, 18);
+}
+
 // Of 40 jobs that arrive at once, where each takes 1 ms on the GPU.
 int SpilledToCpu(absl::Duration on_cpu) {
   Router router;
