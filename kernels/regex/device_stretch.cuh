@@ -34,14 +34,6 @@ WS_DEVICE void SetBit(uint32_t* bits, int64_t index) {
   if ((bits[index >> 5] & bit) == 0) AtomicOr(bits + (index >> 5), bit);
 }
 
-WS_DEVICE void RaiseTo(int32_t* target, int32_t value) {
-#ifdef __CUDACC__
-  atomicMax(target, value);
-#else
-  *target = Max(*target, value);
-#endif
-}
-
 // One thread's or warp's share of a scan.
 struct TaskStretch {
   // The state on entering, the one on leaving, and scratch space.

@@ -90,9 +90,9 @@ const int32_t* MarkHitsAsync(const DeviceHits& hits, const UnitFilter& filter, c
           if ((passing >> bit & 1) == 0) return;
           const int32_t task = search.tasks.before[row * units.words + word] +
                                CountOnes(passing & ((1U << bit) - 1));
-          RaiseTo(hit_marks + task, search.set.units[word * 32 + bit].anchored != 0
-                                        ? search.rows.offsets[row + 1] - hits.positions[hit]
-                                        : hits.positions[hit] + 1 - search.rows.offsets[row]);
+          AtomicMax(hit_marks + task, search.set.units[word * 32 + bit].anchored != 0
+                                          ? search.rows.offsets[row + 1] - hits.positions[hit]
+                                          : hits.positions[hit] + 1 - search.rows.offsets[row]);
         };
         hits.automaton.ForEachInChain(hits.terminals[hit], note);
       },
