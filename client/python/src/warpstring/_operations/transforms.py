@@ -1,0 +1,44 @@
+"""Operations that give new strings."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from .. import steps as step_makers
+from .._call import Call, Plan, ask
+from .._column import StringColumn
+from .._patterns import Patterns
+from ..steps import Replacements, Step
+from . import ColumnInKind, Data, SameData
+
+
+def _apply(data: Data, steps: Sequence[Step], to_bytes: bool) -> Plan[Any]:
+    column = StringColumn(data)
+    if len(steps) == 1 and isinstance(steps[0], list | tuple):  # As other methods take them.
+        steps = steps[0]
+    reply = yield from ask(column, Call("Transform", {"input": column.rows}, steps=steps))
+    text = column.is_text and not to_bytes
+    strings = column.strings(reply.arrays["offsets"], reply.arrays["data"], text)
+    if not all(step._keeps_utf8 for step in steps):
+        column.checked(strings)
+    return column.kind.changed(strings)
+
+
+def transform(data: SameData, *steps: Step) -> Plan[SameData]:
+    """Each row after the steps, which come from `warpstring.steps`."""
+    return cast(SameData, (yield from _apply(data, steps, to_bytes=False)))
+
+
+def transform_to_bytes(data: Data, *steps: Step) -> Plan[ColumnInKind]:
+    """Each row after the steps, as bytes even if it was text."""
+    return _apply(data, steps, to_bytes=True)
+
+
+def replace(
+    data: SameData,
+    patterns: Patterns | str,
+    replacement: Replacements,
+    *,
+    steps: Sequence[Step] = (),
+) -> Plan[SameData]:
+    """Each row with its matches replaced. Give one replacement, or a list with one a pattern."""
+    return transform(data, *steps, step_makers.replace(patterns, replacement))
