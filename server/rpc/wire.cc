@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/wire_format_lite.h"
 #include "server/rpc/error_details.h"
 #include "server/rpc/message_checks.h"
@@ -39,10 +40,11 @@ absl::StatusOr<DetachedRows> ParseAndFree(grpc::ByteBuffer& bytes, int offset, i
       if (rows.buffer != nullptr) return rows;
     }
   }
-  if (grpc::ProtoBufferReader reader(&taken);
-      reader.status().ok() && reader.Skip(offset) &&
-      request.ParseFromBoundedZeroCopyStream(&reader, size)) {
-    return DetachedRows();
+  if (grpc::ProtoBufferReader reader(&taken); reader.status().ok() && reader.Skip(offset)) {
+    // Protobuf's own bounded parse, when it stops early, hands back more than the last slice, at
+    // which gRPC aborts.
+    google::protobuf::io::LimitingInputStream bounded(&reader, size);
+    if (request.ParseFromZeroCopyStream(&bounded)) return DetachedRows();
   }
   grpc::Slice flat;
   std::string_view view;
