@@ -44,6 +44,21 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_bit_loops(kAvx512BitLoops -mavx512f -mavx512vbmi2 -mavx512vpopcntdq -mpopcnt)
 endif()
 
+add_executable(column-peer column_peer.cc)
+target_link_libraries(column-peer PRIVATE warpstring_client warpstring_options OpenSSL::Crypto)
+
+# The Python package as its wheel has it, for machines where nothing can be installed.
+set(package_source ${PROJECT_SOURCE_DIR}/client/python/src/warpstring)
+set(package ${PROJECT_BINARY_DIR}/python/warpstring)
+add_custom_target(python_package
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${package}
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${package_source} ${package}
+  COMMAND protobuf::protoc -I . --include_imports --descriptor_set_out=${package}/api.binpb
+          warpstring/v1/string_service.proto
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/proto
+  VERBATIM)
+add_dependencies(column-peer python_package)
+
 add_executable(re2-peer re2_peer.cc)
 target_link_libraries(re2-peer PRIVATE warpstring_options re2::re2 Threads::Threads)
 

@@ -37,6 +37,7 @@ PROGRAMS = (
     "empty-service",
     "scheduler-bench",
     "bit-bench",
+    "column-peer",
     "hash-peer",
     "re2-peer",
 )

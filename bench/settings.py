@@ -15,6 +15,9 @@ class Settings:
     most_regexes: int = 10_000  # Likewise.
     largest_request_bytes: int = 64 * MIB
 
+    column_bytes: int = 10**9
+    column_runs: int = 2
+
     nearest_rows: int = 10_000
     nearest_candidates: int = 1_000_000
     nearest_sample: int = 2048  # The rows that RapidFuzz and the CPU back end get.
@@ -44,6 +47,8 @@ QUICK = Settings(
     most_words=500,
     most_regexes=12,
     largest_request_bytes=256 * KIB,
+    column_bytes=3 * MIB,
+    column_runs=1,
     nearest_rows=100,
     nearest_candidates=2000,
     nearest_sample=40,

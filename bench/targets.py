@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import bit_cases
 import bulk_cases
+import column_cases
 import command_cases
 import dedup_cases
 import distance_cases
@@ -153,6 +154,13 @@ TARGETS = {
         "copies that were kept before it. The whole run goes from a file to a file, beside the "
         "faster of rensa and datasketch, whose shingles and 128 values are made on all cores.",
         [dedup_cases.accuracy, dedup_cases.whole_run],
+    ),
+    "python": Target(
+        "The Python package",
+        "One call on an Arrow column of 1 GB of lines, beside the C++ library on the same rows in "
+        "a request. Both have their default options and one server, with `--backend auto`, and "
+        "each gets the better of two runs. `contains` searches for words-10k; `hash` is XXH3.",
+        [column_cases.beside_cpp],
     ),
     "grep": Target(
         "The command beside grep",

@@ -133,7 +133,7 @@ def test_python_work_does_not_grow_with_arrow_rows(whole, arrow_type):
             threading.settrace(None)
         return count
 
-    assert lines_run(400) < lines_run(1) + 3000
+    assert lines_run(1000) - lines_run(1) < 1000 * len(ROWS) / 2
 
 
 def test_lists_and_tuples(whole):
