@@ -51,6 +51,11 @@ class Process:
     def running(self) -> bool:
         return self.popen.poll() is None
 
+    def peak_bytes(self) -> int:
+        """Of resident memory. Where the kernel keeps no peak, the present amount."""
+        status = Path(f"/proc/{self.popen.pid}/status").read_text(errors="replace")
+        return max(map(int, re.findall(r"Vm(?:HWM|RSS):\s*(\d+)", status)), default=0) << 10
+
     def log(self) -> str:
         size = os.fstat(self._log.fileno()).st_size
         return os.pread(self._log.fileno(), size, 0).decode(errors="replace")
@@ -100,18 +105,16 @@ def run_to_file(command: Command, output: Path, timeout: float) -> Usage:
     with output.open("wb") as file:
         start = time.monotonic()
         with started(command, file) as process:
-            peak_kib = 0
+            peak_bytes = 0
             while process.running():
                 if time.monotonic() > start + timeout:
                     raise HangError(f"{process.name} took over {timeout:g} s")
-                status = Path(f"/proc/{process.popen.pid}/status").read_text(errors="replace")
-                if found := re.search(r"VmHWM:\s*(\d+)", status):
-                    peak_kib = int(found[1])
+                peak_bytes = max(peak_bytes, process.peak_bytes())
                 time.sleep(0.001)
             seconds = time.monotonic() - start
             if process.popen.returncode != 0:
                 raise process.failure()
-    return Usage(seconds, peak_kib << 10)
+    return Usage(seconds, peak_bytes)
 
 
 class CaseRunner(Process):

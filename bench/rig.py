@@ -8,7 +8,7 @@ import platform
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -99,13 +99,17 @@ class Rig:
         """Without a GPU the CPU stands in for it, so that the same steps still run."""
         return wanted if self.use_gpu or wanted == "empty" else "cpu"
 
-    def _start(self, service: str) -> Server:
+    def _start(self, service: str, more_flags: Sequence[str] = ()) -> Server:
         if service == "empty":
             return Server([self.programs / "empty-service"], self.settings.timeout)
         self._starts += 1
         flags = [f"--backend={service}", "--metrics-listen=127.0.0.1:0"]
         flags += [f"--patterns-dir={self.inputs.pattern_sets()}"]
-        flags += [f"--shm-socket={self._sockets.name}/{self._starts}", *self._server_flags]
+        flags += [
+            f"--shm-socket={self._sockets.name}/{self._starts}",
+            *more_flags,
+            *self._server_flags,
+        ]
         return Server([self.programs / "warpstring-server", *flags], self.settings.timeout)
 
     def server(self, service: str) -> Server:
@@ -120,6 +124,18 @@ class Rig:
                     self._servers[name].address()
         self._used.add(self._servers[service])
         return self._servers[service]
+
+    @contextlib.contextmanager
+    def own_server(self, service: str, flags: Sequence[str]) -> Iterator[Server]:
+        """A fresh server with these flags stands for the service meanwhile."""
+        service = self.backend(service)
+        server = self._start(service, flags)
+        usual, self._servers = self._servers, {service: server}
+        try:
+            yield server
+        finally:
+            self._servers = usual
+            server.stop()
 
     def command(self, service: str, *arguments: Path | str) -> Command:
         return [

@@ -11,6 +11,7 @@ import dedup_cases
 import distance_cases
 import hash_cases
 import kernel_cases
+import overload_cases
 import regex_cases
 import scheduler_cases
 import small_cases
@@ -146,6 +147,14 @@ TARGETS = {
         "64 concurrent clients",
         "Each searches 1 KiB for words-10k at a time, on a server with this back end.",
         [small_cases.batching],
+    ),
+    "overload": Target(
+        "Ten times the capacity",
+        "A greedy client offers ten times the most that the server can do, at a fixed rate on 8 "
+        "connections: `Nearest` on the GPU, and MinHash on the CPU. A modest one meanwhile hashes "
+        "256 B at a time. The queue and the unsent replies may take 64 MiB each, and gRPC's "
+        "buffers 256 MiB. Memory is the growth of the resident set beyond that at the peak rate.",
+        [overload_cases.overload],
     ),
     "dedup": Target(
         "Removing near-duplicates",

@@ -35,7 +35,7 @@ target_link_libraries(warpstring_shm
   PRIVATE warpstring_log warpstring_net OpenSSL::Crypto)
 
 add_library(warpstring_patterns STATIC
-  patterns/pattern_cache.cc patterns/pattern_set.cc patterns/set_store.cc)
+  patterns/compile_queue.cc patterns/pattern_cache.cc patterns/pattern_set.cc patterns/set_store.cc)
 target_link_libraries(warpstring_patterns
   PUBLIC warpstring_options warpstring_kernels absl::time Threads::Threads
   PRIVATE warpstring_log OpenSSL::Crypto)
@@ -43,10 +43,10 @@ target_link_libraries(warpstring_patterns
 add_library(warpstring_metrics STATIC metrics/http_server.cc metrics/metrics.cc)
 target_link_libraries(warpstring_metrics
   PUBLIC warpstring_net warpstring_patterns warpstring_scheduler
-  PRIVATE warpstring_httplib prometheus-cpp::core)
+  PRIVATE prometheus-cpp::core)
 # None of these is on the way of a request, and optimising their libraries slows the build.
 set_source_files_properties(
-  app/config_file.cc app/flags.cc app/health_check.cc app/settings.cc metrics/http_server.cc
+  app/config_file.cc app/flags.cc app/health_check.cc app/settings.cc
   PROPERTIES COMPILE_OPTIONS -O0)
 
 add_library(warpstring_rpc STATIC
@@ -54,6 +54,7 @@ add_library(warpstring_rpc STATIC
   rpc/bit_messages.cc
   rpc/bit_streams.cc
   rpc/call.cc
+  rpc/callers.cc
   rpc/codecs/distance.cc
   rpc/codecs/distance_prelude.cc
   rpc/codecs/hash.cc
@@ -69,17 +70,21 @@ add_library(warpstring_rpc STATIC
   rpc/error_details.cc
   rpc/grpc_server.cc
   rpc/message_checks.cc
+  rpc/open_streams.cc
+  rpc/parsed_size.cc
   rpc/reflection.cc
   rpc/row_buffers.cc
   rpc/security.cc
   rpc/server_info.cc
   rpc/stream_envelope.cc
   rpc/streams.cc
+  rpc/unary_reactor.cc
+  rpc/uploads.cc
   rpc/utf8.cc
   rpc/wire.cc)
 target_link_libraries(warpstring_rpc
   PUBLIC warpstring_access warpstring_metrics warpstring_proto warpstring_shm
-  PRIVATE gRPC::grpc++_reflection)
+  PRIVATE warpstring_log gRPC::grpc++_reflection)
 # Reflection needs the service's descriptor, which no code refers to, so the linker would drop it.
 target_link_options(warpstring_rpc INTERFACE
   LINKER:--undefined=descriptor_table_warpstring_2fv1_2fstring_5fservice_2eproto)

@@ -14,6 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
@@ -85,6 +86,10 @@ absl::Status CallOnce(const Route& route, const std::string& token, Exchange& ex
 // Whether the call was lost on the way. When a replica stops or dies in mid-call, the code depends
 // on the moment, and on how a proxy resets the stream.
 bool IsLost(const absl::Status& status) {
+  // HTTP/2's ENHANCE_YOUR_CALM, from a server whose buffers are full, says nothing of this request.
+  if (absl::IsResourceExhausted(status) && absl::StrContains(status.message(), "RST_STREAM")) {
+    return true;
+  }
   return (absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsInternal(status) ||
           absl::IsUnknown(status)) &&
          !GetErrorDetail(status).has_value();

@@ -8,7 +8,7 @@
 namespace warpstring {
 
 absl::StatusOr<Backends> OpenBackends(const ServerOptions& options) {
-  Backends backends{.cpu = MakeCpuBackend(options.cpu)};
+  Backends backends{.cpu = MakeCpuBackend(options.cpu), .spare = MakeCpuBackend({.threads = 1})};
   if (options.backend != BackendChoice::kCpu) {
     auto gpus = MakeCudaBackends(options.cuda);
     if (gpus.ok()) {

@@ -12,6 +12,7 @@ namespace warpstring {
 struct Backends {
   std::unique_ptr<Backend> cpu;
   std::vector<std::unique_ptr<Backend>> gpus;
+  std::unique_ptr<Backend> spare;  // For Scheduler::AddSpareLane; may be null.
 };
 
 // Opens what --backend asks for, and logs it. Only `cuda` fails for want of a GPU.

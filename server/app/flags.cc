@@ -155,6 +155,8 @@ class Parser {
     SchedulerOptions& limits = options_.scheduler;
     WS_RETURN_IF_ERROR(FitWithin("max-request-bytes", options_.max_request_bytes, "max-queue-bytes",
                                  limits.max_queue_bytes));
+    WS_RETURN_IF_ERROR(FitWithin("max-request-bytes", options_.max_request_bytes,
+                                 "max-receive-bytes / 2", options_.callers.max_receive_bytes / 2));
     WS_RETURN_IF_ERROR(FitWithin("max-response-bytes", limits.max_response_bytes,
                                  "max-unsent-bytes", limits.max_unsent_bytes));
     WS_RETURN_IF_ERROR(FitWithin("pattern-cache-bytes", options_.patterns.max_idle_bytes,

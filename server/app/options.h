@@ -13,6 +13,7 @@
 #include "server/log/log.h"
 #include "server/net/address.h"
 #include "server/patterns/pattern_cache.h"
+#include "server/rpc/caller_options.h"
 #include "server/scheduler/scheduler.h"
 #include "server/shm/shm_options.h"
 
@@ -37,6 +38,7 @@ struct ServerOptions {
   ShmOptions shm;
   DistanceLimits distance;
   BitOptions bits;
+  CallerOptions callers;
   std::string patterns_dir;  // Empty for none.
   int64_t max_request_bytes = int64_t{128} << 20;
   absl::Duration drain_time = absl::Seconds(25);

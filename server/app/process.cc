@@ -1,5 +1,6 @@
 #include "server/app/process.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -27,6 +28,14 @@ sigset_t BlockStopSignals() {
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
+}
+
+// The usual soft limit of 1,024 is below --max-connections.
+void AllowMoreOpenFiles() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 1 << 20));
+  setrlimit(RLIMIT_NOFILE, &files);
 }
 
 absl::StatusOr<std::unique_ptr<Server>> StartServer(const ServerOptions& options,
@@ -61,6 +70,7 @@ int Drain(std::unique_ptr<Server> server, absl::Duration drain_time) {
 int ServeUntilStopped(const ServerOptions& options, const BackendOpener& open) {
   const sigset_t stop_signals = BlockStopSignals();
   std::signal(SIGPIPE, SIG_IGN);
+  AllowMoreOpenFiles();
   SetLogFormat(options.log_format);
   LogInfo(absl::StrCat("warpstring-server ", kServerVersion));
   CaptureLibraryLogs();

@@ -30,6 +30,11 @@ std::map<std::string, int64_t> LimitsByFlag(const ServerOptions& options,
       {"max-response-bytes", scheduler.max_response_bytes},
       {"max-queue-bytes", scheduler.max_queue_bytes},
       {"max-unsent-bytes", scheduler.max_unsent_bytes},
+      {"max-receive-bytes", options.callers.max_receive_bytes},
+      {"max-connections", options.callers.max_connections},
+      {"max-calls", options.callers.max_calls},
+      {"max-streams", options.callers.max_streams},
+      {"upload-seconds", absl::ToInt64Seconds(options.callers.upload_time)},
       {"max-batch-bytes", preferred.batch_bytes()},
       {"max-batch-delay-us", absl::ToInt64Microseconds(scheduler.max_batch_delay)},
       {"pattern-cache-bytes", options.patterns.max_idle_bytes},
@@ -98,6 +103,7 @@ Server::Server(const ServerOptions& options, Backends backends, std::function<vo
                [this](absl::Span<char> bytes) { return scheduler_.Pin(bytes); }),
       patterns_(options.patterns, metrics_),
       bits_(options.bits),
+      callers_(options.callers, options.max_request_bytes, scheduler_.clock()),
       service_{.scheduler = scheduler_,
                .patterns = patterns_,
                .regions = regions_,
@@ -106,7 +112,9 @@ Server::Server(const ServerOptions& options, Backends backends, std::function<vo
                .bits = bits_,
                .max_request_bytes = options.max_request_bytes,
                .version = kServerVersion,
-               .limits = std::move(limits)} {}
+               .limits = std::move(limits)} {
+  if (backends.spare != nullptr) scheduler_.AddSpareLane(std::move(backends.spare));
+}
 
 absl::Status Server::Listen(const ServerOptions& options) {
   auto credentials = Credentials::Load(options.access);
@@ -121,7 +129,10 @@ absl::Status Server::Listen(const ServerOptions& options) {
                             .shm_regions = shm.regions,
                             .shm_bytes = shm.bytes,
                             .bit_buffers = bits_.buffers,
-                            .bit_memory_bytes = bits_.memory.used()});
+                            .bit_memory_bytes = bits_.memory.used(),
+                            .open_calls = callers_.open(CallKind::kUnary),
+                            .open_streams = callers_.open(CallKind::kStream),
+                            .clients = callers_.clients()});
   };
   auto http =
       HttpServer::Start(options.metrics_listen, {.metrics = render,
@@ -136,7 +147,7 @@ absl::Status Server::Listen(const ServerOptions& options) {
   if (!options.shm.socket.empty()) WS_RETURN_IF_ERROR(ServeSharedMemory());
   auto grpc = GrpcServer::Start(
       {.addresses = options.listen, .max_connection_age = options.max_connection_age},
-      *credentials_, service_, metrics_);
+      *credentials_, callers_, service_, metrics_);
   if (!grpc.ok()) {
     return absl::UnavailableError(absl::StrCat("--listen: ", grpc.status().message()));
   }

@@ -86,6 +86,7 @@ class Server final : private SchedulerObserver {
   std::unique_ptr<Credentials> credentials_;
   CallGate gate_;
   BitQuota bits_;
+  Callers callers_;
   const ServiceContext service_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<GrpcServer> grpc_;

@@ -21,17 +21,18 @@ Input DataAsOneRow(std::string_view data) {
 
 }  // namespace
 
-BitSession::BitSession(Scheduler& scheduler, BitQuota& quota, int64_t max_reply_bytes,
-                       std::string_view method, std::stop_token cancel)
+BitSession::BitSession(Scheduler& scheduler, BitQuota& quota, Account& client,
+                       int64_t max_reply_bytes, std::string_view method, std::stop_token cancel)
     : scheduler_(scheduler),
       quota_(quota),
+      client_(client),
       limits_{quota.options.max_buffer_bytes, quota.options.max_work_bytes, max_reply_bytes},
       method_(method),
       cancel_(std::move(cancel)) {}
 
 BitSession::~BitSession() {
   state_.memory.reset();
-  quota_.memory.Give(capacity_bytes_);
+  GiveBack(capacity_bytes_);
   if (capacity_bytes_ > 0) --quota_.buffers;
 }
 
@@ -47,7 +48,7 @@ void BitSession::Run(Message& message, OnResult done) {
       if (status.ok()) return;
     }
   }
-  message.memory.Release();
+  message.room = {};
   done({.answer = {.status = std::move(status)},
         .size_bits = size_bits_,
         .ends_stream = capacity_bytes_ == 0 || lost()});
@@ -82,7 +83,7 @@ absl::Status BitSession::TrySubmit(Message& message, const absl::Status& refusal
       size_bits_ = size_bits;
       answer.status = refusal;
     } else {
-      quota_.memory.Give(capacity - capacity_bytes_);
+      GiveBack(capacity - capacity_bytes_);
     }
     done({std::move(answer), size_bits_, unsure || capacity_bytes_ == 0});
   };
@@ -92,8 +93,8 @@ absl::Status BitSession::TrySubmit(Message& message, const absl::Status& refusal
                      .input = DataAsOneRow(edit->data()),
                      .method = method_,
                      .cancel = cancel_,
-                     .memory = std::move(message.memory)},
-                    std::move(on_answer));
+                     .memory = std::move(message.room.memory)},
+                    std::move(on_answer), &client_);
   return absl::OkStatus();
 }
 
@@ -102,13 +103,25 @@ absl::StatusOr<int64_t> BitSession::ReserveCapacity(int64_t bits) {
   if (needed <= capacity_bytes_) return capacity_bytes_;
   const int64_t roomy =
       std::max(needed, std::min(capacity_bytes_ / 2 * 3, limits_.max_buffer_bytes));
+  Budget& memory = quota_.memory;
+  // It is judged by its other buffers, so that one may be as large as the limit.
+  const int64_t others = client_.bit_memory.held() - capacity_bytes_;
   for (const int64_t capacity : {roomy, needed}) {
-    if (quota_.memory.TryTake(capacity - capacity_bytes_)) return capacity;
+    const int64_t more = capacity - capacity_bytes_;
+    if (WithinShare(others, memory.capacity() - memory.used() - more) && memory.TryTake(more)) {
+      client_.bit_memory.Add(more);
+      return capacity;
+    }
   }
   return MakeError(absl::StatusCode::kUnavailable,
-                   absl::StrCat("bit buffers fill the limit of ", quota_.memory.capacity(),
+                   absl::StrCat("bit buffers fill this client's share of ", memory.capacity(),
                                 " bytes (--max-bit-memory-bytes); retry later"),
                    {.reason = "BUFFERS_FULL"});
+}
+
+void BitSession::GiveBack(int64_t bytes) {
+  client_.bit_memory.Remove(bytes);
+  quota_.memory.Give(bytes);
 }
 
 }  // namespace warpstring

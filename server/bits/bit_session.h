@@ -21,7 +21,7 @@ class BitSession {
     BitScript script;
     // Why it could not be read. Its `open`, if that could be, still counts.
     absl::Status refusal;
-    Reservation memory;  // From Scheduler::Admit.
+    Admission room;
   };
 
   struct Result {
@@ -33,7 +33,7 @@ class BitSession {
   using OnResult = std::function<void(Result)>;
 
   // `method` is as in Job.
-  BitSession(Scheduler& scheduler, BitQuota& quota, int64_t max_reply_bytes,
+  BitSession(Scheduler& scheduler, BitQuota& quota, Account& client, int64_t max_reply_bytes,
              std::string_view method, std::stop_token cancel);
   BitSession(const BitSession&) = delete;
   BitSession& operator=(const BitSession&) = delete;
@@ -49,9 +49,11 @@ class BitSession {
   absl::Status TrySubmit(Message& message, const absl::Status& refusal, OnResult& done);
   // The capacity that holds this many bits. What it adds to the present one has been taken.
   absl::StatusOr<int64_t> ReserveCapacity(int64_t bits);
+  void GiveBack(int64_t bytes);
 
   Scheduler& scheduler_;
   BitQuota& quota_;
+  Account& client_;
   const BitLimits limits_;
   const std::string_view method_;
   const std::stop_token cancel_;

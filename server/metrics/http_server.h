@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -7,14 +8,11 @@
 
 #include "absl/status/statusor.h"
 #include "server/net/address.h"
-
-namespace httplib {
-class Server;
-}  // namespace httplib
+#include "server/shm/descriptor.h"
 
 namespace warpstring {
 
-// The content of the pages. Called from several threads until the HttpServer is destroyed.
+// The content of the pages. Called from the HttpServer's thread until it is destroyed.
 struct Pages {
   std::function<std::string()> metrics;  // /metrics
   // An error makes the page answer 503 with its message.
@@ -22,7 +20,8 @@ struct Pages {
   std::function<absl::Status()> readiness;  // /readyz
 };
 
-// Serves the metrics and health pages on threads of its own.
+// Serves the metrics and health pages. One thread polls all connections, because with a thread for
+// each, as HTTP libraries have it, a few slow clients would fail the health probes.
 class HttpServer {
  public:
   // Fails if the port is in use. `address` is not a Unix socket.
@@ -34,11 +33,15 @@ class HttpServer {
   const Address& address() const { return address_; }
 
  private:
-  HttpServer(std::unique_ptr<httplib::Server> bound, Address address);
+  HttpServer(Descriptor listener, Address address, Pages pages);
 
-  const std::unique_ptr<httplib::Server> server_;
+  void Run() const;
+
+  const Descriptor listener_;
   const Address address_;
-  std::thread listener_;
+  const Pages pages_;
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
 };
 
 }  // namespace warpstring

@@ -160,6 +160,10 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Gauges& gauges,
   add("shm_bytes", "Bytes of shared memory that are mapped.", gauges.shm_bytes);
   add("bit_buffers", "Buffers that EditBits streams hold.", gauges.bit_buffers);
   add("bit_memory_bytes", "Memory that is set aside for those buffers.", gauges.bit_memory_bytes);
+  add("open_calls", "Unary calls, from their headers until their reply has left.",
+      gauges.open_calls);
+  add("open_streams", "Streams of any kind that are open.", gauges.open_streams);
+  add("clients", "Tokens, certificates or connections with recent calls.", gauges.clients);
 
   const auto add_device = [&](const SchedulerStats::Gpu& gpu, const Labels& device) {
     add("cuda_streams", "CUDA streams in the pool.", gpu.streams, device);

@@ -34,6 +34,9 @@ struct Gauges {
   int64_t shm_bytes = 0;
   int64_t bit_buffers = 0;
   int64_t bit_memory_bytes = 0;
+  int64_t open_calls = 0;
+  int64_t open_streams = 0;
+  int64_t clients = 0;
 };
 
 // Every series that the server exports. Thread-safe, except for AddMethod.

@@ -15,15 +15,17 @@ namespace warpstring {
 // for a running on_cancel, which takes the lock.
 struct PatternCache::Waiter {
   Done done;
+  CompileQueue::Entry entry;
   std::optional<std::stop_callback<std::function<void()>>> on_cancel;
 };
 
 PatternCache::PatternCache(PatternCacheOptions options, PatternCacheObserver& observer)
     : options_(std::move(options)),
       observer_(observer),
-      store_(options_.max_bytes, options_.max_idle_bytes) {
+      store_(options_.max_bytes, options_.max_idle_bytes),
+      queue_(options_.max_small_cost) {
   for (int i = 0; i < options_.threads; ++i) {
-    threads_.emplace_back([this, i](const std::stop_token& stop) { Work(i == 1, stop); });
+    threads_.emplace_back([this, i](const std::stop_token& stop) { Work(i % 2 == 1, stop); });
   }
 }
 
@@ -38,7 +40,8 @@ absl::StatusOr<PatternSetPtr> PatternCache::Find(const std::string& id) {
                    {.reason = "UNKNOWN_SET_ID", .field = "patterns.id"});
 }
 
-void PatternCache::Get(PatternSpec spec, const std::stop_token& cancel, Done done) {
+void PatternCache::Get(PatternSpec spec, const std::stop_token& cancel, Done done,
+                       const void* client) {
   const std::string id = SetId(spec);
   const int64_t cost = CompileCost(spec);
   std::unique_lock lock(mutex_);
@@ -53,12 +56,9 @@ void PatternCache::Get(PatternSpec spec, const std::stop_token& cancel, Done don
   waiter->done = std::move(done);
   const auto [compile, is_new] = compiles_.try_emplace(id);
   compile->second.waiters.push_back(waiter);
-  if (is_new) {
-    compile->second.spec = std::move(spec);
-    compile->second.cost = cost;
-    compile->second.turn = ++turns_;
-    queue_.emplace(turns_, id);
-    if (cost <= options_.max_small_cost) small_.emplace(cost, turns_);
+  if (is_new) compile->second.spec = std::move(spec);
+  if (!compile->second.begun) {
+    waiter->entry = queue_.Add(client, cost, id);
     queued_.notify_all();
   }
   lock.unlock();
@@ -106,17 +106,17 @@ std::map<std::string, PatternSetPtr> PatternCache::named() const {
 int64_t PatternCache::bytes() const { return store_.bytes(); }
 
 void PatternCache::Work(bool only_small, const std::stop_token& stop) {
-  const auto has_work = [&] { return only_small ? !small_.empty() : !queue_.empty(); };
   while (true) {
+    std::optional<CompileQueue::Work> work;
     std::unique_lock lock(mutex_);
-    if (!queued_.wait(lock, stop, has_work)) return;
-    const std::string id = only_small ? queue_.at(small_.begin()->second) : queue_.begin()->second;
-    Compile& compile = compiles_.at(id);
-    Dequeue(compile);
+    if (!queued_.wait(lock, stop, [&] { return work || (work = queue_.Begin(only_small)); }))
+      return;
+    Compile& compile = compiles_.at(work->id);
+    for (const std::shared_ptr<Waiter>& waiter : compile.waiters) queue_.Remove(waiter->entry);
     compile.begun = true;
     PatternSpec spec = std::move(compile.spec);
     lock.unlock();
-    Publish(id, CompileNow(id, std::move(spec)));
+    Publish(*work, CompileNow(work->id, std::move(spec)));
   }
 }
 
@@ -127,8 +127,8 @@ absl::StatusOr<PatternSetPtr> PatternCache::CompileNow(const std::string& id, Pa
   return set;
 }
 
-void PatternCache::Publish(const std::string& id, absl::StatusOr<PatternSetPtr> set) {
-  if (set.ok()) set = store_.Add(*std::move(set));
+void PatternCache::Publish(const CompileQueue::Work& work, absl::StatusOr<PatternSetPtr> set) {
+  if (set.ok()) set = store_.Add(*std::move(set), work.client);
   if (set.ok() && (*set)->memory_bytes > options_.max_idle_bytes &&
       !warned_of_size_.exchange(true)) {
     LogWarning(
@@ -138,7 +138,9 @@ void PatternCache::Publish(const std::string& id, absl::StatusOr<PatternSetPtr> 
   std::vector<std::shared_ptr<Waiter>> waiters;
   {
     const std::scoped_lock lock(mutex_);
-    waiters = std::move(compiles_.extract(id).mapped().waiters);
+    waiters = std::move(compiles_.extract(work.id).mapped().waiters);
+    queue_.End(work);
+    queued_.notify_all();  // This thread has callers to answer first.
   }
   if (waiters.empty()) return;
   for (size_t i = 0; i + 1 < waiters.size(); ++i) waiters[i]->done(set);
@@ -157,17 +159,12 @@ void PatternCache::Abandon(const std::string& id, const Waiter* waiter) {
     if (found == waiters.end()) return;
     leaving = std::move(*found);
     waiters.erase(found);
-    if (waiters.empty() && !compile->second.begun) {
-      Dequeue(compile->second);
-      compiles_.erase(compile);
+    if (!compile->second.begun) {
+      queue_.Remove(leaving->entry);
+      if (waiters.empty()) compiles_.erase(compile);
     }
   }
   leaving->done(absl::CancelledError("the call ended while its patterns were being compiled"));
-}
-
-void PatternCache::Dequeue(const Compile& compile) {
-  queue_.erase(compile.turn);
-  small_.erase({compile.cost, compile.turn});
 }
 
 PatternSetPtr PatternCache::Touch(const std::string& id) {

@@ -7,17 +7,16 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <stop_token>
 #include <string>
 #include <thread>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "kernels/core/spin.h"
+#include "server/patterns/compile_queue.h"
 #include "server/patterns/pattern_set.h"
 #include "server/patterns/set_store.h"
 
@@ -37,9 +36,8 @@ class PatternCacheObserver {
 struct PatternCacheOptions {
   int64_t max_bytes = int64_t{2} << 30;
   int64_t max_idle_bytes = int64_t{1} << 30;  // The part that no caller holds.
-  // Of two or more, one takes only small sets, the cheapest first, so that they do not wait for
-  // large ones. The others take all sets in order.
-  int threads = 3;
+  // Every second one takes only small sets, so that those do not wait for large ones.
+  int threads = 4;
   int64_t max_small_cost = 256 << 10;  // As CompileCost counts.
   std::function<absl::StatusOr<PatternSetPtr>(std::string, PatternSpec)> compile = CompilePatterns;
 };
@@ -63,8 +61,10 @@ class PatternCache {
 
   // Never waits for a compile. Callers that want the same set share one. A caller that is
   // cancelled gets CANCELLED at once, and a compile that loses all its callers before it begins is
-  // dropped. Failures are not remembered. UNAVAILABLE if the sets in use leave no room.
-  void Get(PatternSpec spec, const std::stop_token& cancel, Done done);
+  // dropped. Failures are not remembered. UNAVAILABLE if the sets in use leave no room, or
+  // those compiled for this client fill its share. `client` only tells clients apart.
+  void Get(PatternSpec spec, const std::stop_token& cancel, Done done,
+           const void* client = nullptr);
 
   // NOT_FOUND, with the reason UNKNOWN_SET_NAME, unless a set has that name now.
   absl::StatusOr<PatternSetPtr> FindNamed(const std::string& name);
@@ -85,19 +85,16 @@ class PatternCache {
 
   struct Compile {
     PatternSpec spec;
-    int64_t cost = 0;
-    uint64_t turn = 0;
     bool begun = false;
     std::vector<std::shared_ptr<Waiter>> waiters;
   };
 
   void Work(bool only_small, const std::stop_token& stop);
   absl::StatusOr<PatternSetPtr> CompileNow(const std::string& id, PatternSpec spec);
-  void Publish(const std::string& id, absl::StatusOr<PatternSetPtr> set);
+  void Publish(const CompileQueue::Work& work, absl::StatusOr<PatternSetPtr> set);
   void Abandon(const std::string& id, const Waiter* waiter);
 
   // These need mutex_.
-  void Dequeue(const Compile& compile);
   PatternSetPtr Touch(const std::string& id);
   PatternSetPtr NamedWithId(const std::string& id) const;
 
@@ -110,10 +107,7 @@ class PatternCache {
   mutable BriefMutex mutex_;
   std::map<std::string, PatternSetPtr> named_;
   std::unordered_map<std::string, Compile> compiles_;
-  // The compiles that have not begun, by turn; and the cost and turn of the small ones.
-  std::map<uint64_t, std::string> queue_;
-  std::set<std::pair<int64_t, uint64_t>> small_;
-  uint64_t turns_ = 0;
+  CompileQueue queue_;  // Has an entry for each waiter of a compile that has not begun.
   std::condition_variable_any queued_;
 
   std::vector<std::jthread> threads_;  // Last, so that they end first.

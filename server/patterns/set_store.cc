@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
+#include "server/scheduler/account.h"
 
 namespace warpstring {
 
@@ -20,7 +21,7 @@ PatternSetPtr SetStore::Use(const std::string& id) {
   return Lend(entry);
 }
 
-absl::StatusOr<PatternSetPtr> SetStore::Add(PatternSetPtr set) {
+absl::StatusOr<PatternSetPtr> SetStore::Add(PatternSetPtr set, const void* client) {
   const int64_t bytes = set->memory_bytes;
   if (bytes > max_bytes_) {
     return LimitExceeded(
@@ -30,7 +31,11 @@ absl::StatusOr<PatternSetPtr> SetStore::Add(PatternSetPtr set) {
   }
   Entries evicted;
   const std::scoped_lock lock(mutex_);
-  if (in_use_bytes_ + bytes > max_bytes_) {
+  int64_t held = 0;
+  for (const Entry& entry : in_use_) {
+    if (client != nullptr && entry.client == client) held += entry.set->memory_bytes;
+  }
+  if (!WithinShare(held, max_bytes_ - in_use_bytes_ - bytes)) {
     return MakeError(absl::StatusCode::kUnavailable,
                      absl::StrCat("other calls' patterns leave no room within ", max_bytes_,
                                   " bytes (--max-pattern-bytes); retry later"),
@@ -38,7 +43,7 @@ absl::StatusOr<PatternSetPtr> SetStore::Add(PatternSetPtr set) {
   }
   in_use_bytes_ += bytes;
   while (in_use_bytes_ + idle_bytes_ > max_bytes_) Evict(idle_.begin(), evicted);
-  const auto entry = in_use_.insert(in_use_.end(), {.set = std::move(set)});
+  const auto entry = in_use_.insert(in_use_.end(), {.set = std::move(set), .client = client});
   by_id_.emplace(entry->set->id, entry);
   return Lend(entry);
 }

@@ -22,15 +22,16 @@ class SetStore {
   // Null if there is none.
   PatternSetPtr Use(const std::string& id);
 
-  // Takes a set with a new id into use. UNAVAILABLE if those in use leave no room for it, and
-  // RESOURCE_EXHAUSTED if it could never fit.
-  absl::StatusOr<PatternSetPtr> Add(PatternSetPtr set);
+  // Takes a set with a new id into use. UNAVAILABLE if those in use leave no room for it, or
+  // those that were added for this client fill its share. RESOURCE_EXHAUSTED if it could never fit.
+  absl::StatusOr<PatternSetPtr> Add(PatternSetPtr set, const void* client);
 
   int64_t bytes() const;
 
  private:
   struct Entry {
     PatternSetPtr set;
+    const void* client = nullptr;  // Null for one that counts in no share.
     int64_t users = 0;
   };
   using Entries = std::list<Entry>;

@@ -16,6 +16,7 @@
 #include "kernels/core/error.h"
 #include "server/rpc/error_details.h"
 #include "server/rpc/message_checks.h"
+#include "server/rpc/parsed_size.h"
 #include "server/rpc/wire.h"
 #include "warpstring/v1/edit_bits.pb.h"
 
@@ -156,7 +157,7 @@ absl::Status ToBitScript(v1::EditBitsRequest& request, BitScript& script) {
   return absl::OkStatus();
 }
 
-absl::Status ReadBitMessage(grpc::ByteBuffer& bytes, const ServiceContext& service,
+absl::Status ReadBitMessage(grpc::ByteBuffer& bytes, const ServiceContext& service, Account* client,
                             BitSession::Message& message) {
   const auto size = static_cast<int64_t>(bytes.Length());
   if (size > service.max_request_bytes) {
@@ -165,16 +166,24 @@ absl::Status ReadBitMessage(grpc::ByteBuffer& bytes, const ServiceContext& servi
                      service.max_request_bytes, " (--max-request-bytes); send less at a time"),
         {.reason = "REQUEST_TOO_LARGE", .needed = size});
   }
-  absl::StatusOr<Reservation> memory = service.scheduler.Admit(size);
-  if (!memory.ok()) return memory.status();
-  message.memory = *std::move(memory);
-  const int64_t max_work = service.bits.options.max_work_bytes;
-  if (size <= kSmallBitRequestBytes) {
-    if (ReadPlainBitOps(bytes, message.script)) return absl::OkStatus();
-    message.script = {};
-  } else {
+  const bool small = size <= kSmallBitRequestBytes;
+  BitScript script;
+  const bool plain = small && ReadPlainBitOps(bytes, script);
+  ParsedSize parsed = {.wire_bytes = size, .fields = std::ssize(script.ops)};
+  if (!small) {
+    const int64_t max_work = service.bits.options.max_work_bytes;
     const int64_t least_work = CountBitOps(bytes) * kMinBitOpBytes;
     if (least_work > max_work) return TooMuchBitWork(least_work, max_work);
+  }
+  if (!plain) {
+    parsed = MeasureMessage(bytes, 0, static_cast<int>(size), *v1::EditBitsRequest::descriptor());
+  }
+  absl::StatusOr<Admission> room = service.scheduler.Admit(client, parsed.bytes());
+  if (!room.ok()) return ExplainNoRoom(room.status(), parsed);
+  message.room = *std::move(room);
+  if (plain) {
+    message.script = std::move(script);
+    return absl::OkStatus();
   }
   google::protobuf::ArenaOptions options;
   options.max_block_size = size_t{64} << 10;  // Below the size at which malloc turns to mmap.
@@ -227,9 +236,10 @@ uint8_t* WriteFieldHead(int number, size_t bytes, uint8_t* at) {
 
 }  // namespace
 
-BitSession::Message DecodeBitMessage(grpc::ByteBuffer& bytes, const ServiceContext& service) {
+BitSession::Message DecodeBitMessage(grpc::ByteBuffer& bytes, const ServiceContext& service,
+                                     Account* client) {
   BitSession::Message message;
-  message.refusal = ReadBitMessage(bytes, service, message);
+  message.refusal = ReadBitMessage(bytes, service, client, message);
   bytes.Clear();
   return message;
 }

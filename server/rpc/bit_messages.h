@@ -8,7 +8,8 @@
 namespace warpstring {
 
 // Admits and parses an EditBitsRequest, and frees its bytes.
-BitSession::Message DecodeBitMessage(grpc::ByteBuffer& bytes, const ServiceContext& service);
+BitSession::Message DecodeBitMessage(grpc::ByteBuffer& bytes, const ServiceContext& service,
+                                     Account* client = nullptr);
 
 // The EditBitsResponse for what that message's script gave.
 grpc::ByteBuffer EncodeBitResult(const BitScript& script, const BitSession::Result& result);

@@ -9,11 +9,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
-#include "kernels/core/spin.h"
 #include "server/bits/bit_session.h"
 #include "server/rpc/bit_messages.h"
 #include "server/rpc/call.h"
-#include "server/rpc/stream_access.h"
 #include "server/rpc/wire.h"
 
 namespace warpstring {
@@ -31,70 +29,25 @@ absl::Status IdleTooLong(absl::Duration limit) {
                    {.reason = "IDLE_TOO_LONG"});
 }
 
-}  // namespace
-
-// One client's stream: a queue of messages, of which those at the front are answered and at most
-// one runs. Every event changes the state under the lock and then calls Advance, which starts
-// whatever became possible.
-class BitStreams::Stream final : public Reactor {
+// A queue of messages, of which those at the front are answered and at most one runs.
+class BitStream final : public OpenStream {
  public:
-  Stream(BitStreams& owner, grpc::CallbackServerContext& context)
-      : owner_(owner),
-        service_(owner.service_),
-        context_(context),
-        access_(owner.credentials_, context, owner.metrics_),
-        session_(std::make_unique<BitSession>(service_.scheduler, service_.bits,
+  explicit BitStream(Basis& basis)
+      : OpenStream(basis),
+        session_(std::make_unique<BitSession>(service_.scheduler, service_.bits, account_,
                                               service_.limits.at("max-response-bytes"),
-                                              owner.metrics_.name(), cancel_.get_token())),
+                                              metrics_.name(), cancel_.get_token())),
         active_at_(Now()) {}
-
-  void Start(bool draining) {
-    Lock lock(mutex_);
-    CheckAccess();
-    if (draining && !ending_) {
-      owner_.metrics_.CountCall(absl::StatusCode::kUnavailable, absl::ZeroDuration(), std::nullopt);
-      ending_ = ToGrpcStatus(Draining());
-    }
-    // Some clients send nothing until they have the headers.
-    if (!ending_) StartSendInitialMetadata();
-    Advance(lock);
-  }
-
-  void Drain() {
-    Lock lock(mutex_);
-    if (!ending_) ending_ = ToGrpcStatus(Draining());
-    Advance(lock);
-  }
-
-  // Reaches the streams that send nothing, and those that read nothing.
-  void Review() {
-    Lock lock(mutex_);
-    if (finished_) return;
-    CheckAccess();
-    const absl::Duration idle_time = service_.bits.options.idle_time;
-    if (!running_ && session_ != nullptr && session_->lost()) {
-      owner_.metrics_.CountCall(absl::StatusCode::kAborted, absl::ZeroDuration(), std::nullopt);
-      Abandon(StateLost());
-    } else if (!running_ && Now() - active_at_ > idle_time) {
-      Abandon(IdleTooLong(idle_time));
-      access_.Dismiss();
-    }
-    const bool overdue = access_.overdue();
-    Advance(lock);
-    if (overdue) context_.TryCancel();
-  }
 
   void OnReadDone(bool ok) override {
     Lock lock(mutex_);
-    if (ok) CheckAccess();
-    if (!ok && !ending_) ending_ = grpc::Status::OK;
-    if (!ending_ && !service_.gate.TryEnter()) ending_ = ToGrpcStatus(Draining());
+    if (Accepts(ok) && !service_.gate.TryEnter()) ending_ = ToGrpcStatus(Draining());
     std::unique_ptr<Message> message;
     if (!ending_) {
       active_at_ = Now();
       parsing_ = true;
       lock.unlock();
-      message = std::make_unique<Message>(service_, incoming_);
+      message = std::make_unique<Message>(service_, account_, incoming_);
       lock.lock();
       parsing_ = false;
       held_bytes_ += message->bytes;
@@ -126,25 +79,18 @@ class BitStreams::Stream final : public Reactor {
     Advance(lock);
   }
 
-  void OnDone() override {
-    owner_.Forget(this);
-    delete this;
-  }
-
  private:
-  using Lock = std::unique_lock<BriefMutex>;
-
   // One request and its reply. It has entered the gate, and so holds up a drain.
   struct Message {
-    Message(const ServiceContext& service, grpc::ByteBuffer& wire)
+    Message(const ServiceContext& service, Account& client, grpc::ByteBuffer& wire)
         : gate(service.gate),
           arrival(service.scheduler.clock().Now()),
           bytes(static_cast<int64_t>(wire.Length())),
-          request(DecodeBitMessage(wire, service)) {}
+          request(DecodeBitMessage(wire, service, &client)) {}
     Message(const Message&) = delete;
     Message& operator=(const Message&) = delete;
     ~Message() {
-      request.memory.Release();  // Before a drain can end, and the scheduler with it.
+      request.room = {};  // Before a drain can end, and the scheduler with it.
       quota.reset();
       gate.Leave();
     }
@@ -165,7 +111,7 @@ class BitStreams::Stream final : public Reactor {
     if (code == absl::StatusCode::kCancelled && TimeLeft(context_) < absl::Milliseconds(20)) {
       code = absl::StatusCode::kDeadlineExceeded;
     }
-    owner_.metrics_.CountCall(code, Now() - message.arrival, queue_time);
+    metrics_.CountCall(code, Now() - message.arrival, queue_time);
   }
 
   void OnResult(Message& message, BitSession::Result result) {
@@ -196,9 +142,16 @@ class BitStreams::Stream final : public Reactor {
 
   // The functions from here on need the lock.
 
-  void CheckAccess() {
-    grpc::Status status = access_.Check();
-    if (!status.ok() && !ending_) ending_ = std::move(status);
+  void Inspect() override {
+    if (running_) return;
+    const absl::Duration idle_time = service_.bits.options.idle_time;
+    if (session_ != nullptr && session_->lost()) {
+      metrics_.CountCall(absl::StatusCode::kAborted, absl::ZeroDuration(), std::nullopt);
+      Abandon(StateLost());
+    } else if (Now() - active_at_ > idle_time) {
+      Abandon(IdleTooLong(idle_time));
+      Dismiss();
+    }
   }
 
   // No further message runs. This outranks a gentler end, which would promise their replies.
@@ -208,8 +161,7 @@ class BitStreams::Stream final : public Reactor {
     ending_ = ToGrpcStatus(cause);
   }
 
-  // Releases the lock. Afterwards the stream may be gone, unless gRPC or the owner is the caller.
-  void Advance(Lock& lock) {
+  void Advance(Lock& lock) override {
     if (abandoned_) {
       for (const std::unique_ptr<Message>& message : waiting_) {
         Count(*message, *abandoned_, std::nullopt);
@@ -239,38 +191,22 @@ class BitStreams::Stream final : public Reactor {
 
     if (next != nullptr || closed != nullptr || read || reply != nullptr) {
       BitSession* const session = session_.get();
-      ++starting_;
-      lock.unlock();
-      closed.reset();
-      if (next != nullptr) {
-        session->Run(next->request, [this, next](BitSession::Result result) {
-          OnResult(*next, std::move(result));
-        });
-      }
-      if (reply != nullptr) StartWrite(reply);
-      if (read) StartRead(&incoming_);
-      lock.lock();
-      --starting_;
+      StartUnlocked(lock, [&] {
+        closed.reset();
+        if (next != nullptr) {
+          session->Run(next->request, [this, next](BitSession::Result result) {
+            OnResult(*next, std::move(result));
+          });
+        }
+        if (reply != nullptr) StartWrite(reply);
+        if (read) StartRead(&incoming_);
+      });
     }
-
-    // Finishing also ends a read that is under way.
-    std::optional<grpc::Status> status;
-    if (session_ == nullptr && answered_.empty() && starting_ == 0 && !finished_) {
-      finished_ = true;
-      status = ending_;
-    }
-    lock.unlock();
-    if (status) Finish(*std::move(status));
+    UnlockAndFinishIf(lock, session_ == nullptr && answered_.empty());
   }
 
-  BitStreams& owner_;
-  const ServiceContext& service_;
-  grpc::CallbackServerContext& context_;
   std::stop_source cancel_;
-  grpc::ByteBuffer incoming_;  // Belongs to the read that is under way.
 
-  BriefMutex mutex_;  // Guards what follows.
-  StreamAccess access_;
   std::unique_ptr<BitSession> session_;  // Null once no message will run any more.
   std::deque<std::unique_ptr<Message>> waiting_;
   std::unique_ptr<Message> running_;  // It and the session belong to whoever runs it.
@@ -278,45 +214,15 @@ class BitStreams::Stream final : public Reactor {
   int64_t held_bytes_ = 0;    // In all three.
   int64_t unsent_bytes_ = 0;  // In the last.
   absl::Time active_at_;
-  std::optional<grpc::Status> ending_;  // Once it is set, no message is accepted.
   std::optional<absl::StatusCode> abandoned_;
-  int starting_ = 0;  // Threads that have left the lock to start something.
   bool reading_ = false;
   bool parsing_ = false;
   bool writing_ = false;
   bool cancelled_ = false;
-  bool finished_ = false;
 };
 
-BitStreams::BitStreams(const Credentials& credentials, const ServiceContext& service,
-                       MethodMetrics& metrics)
-    : credentials_(credentials),
-      service_(service),
-      metrics_(metrics),
-      reviews_([this] { Review(); }) {}
+}  // namespace
 
-BitStreams::Reactor* BitStreams::Open(grpc::CallbackServerContext& context) {
-  auto* stream = new Stream(*this, context);
-  const std::scoped_lock lock(mutex_);
-  open_.insert(stream);
-  stream->Start(draining_);
-  return stream;
-}
-
-void BitStreams::Drain() {
-  const std::scoped_lock lock(mutex_);
-  draining_ = true;
-  for (Stream* stream : open_) stream->Drain();
-}
-
-void BitStreams::Forget(Stream* stream) {
-  const std::scoped_lock lock(mutex_);
-  open_.erase(stream);
-}
-
-void BitStreams::Review() {
-  const std::scoped_lock lock(mutex_);
-  for (Stream* stream : open_) stream->Review();
-}
+OpenStream* NewBitStream(OpenStream::Basis& basis) { return new BitStream(basis); }
 
 }  // namespace warpstring

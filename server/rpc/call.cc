@@ -28,10 +28,11 @@ absl::Status Draining() {
 }
 
 Call::Call(const ServiceContext& service, MethodMetrics& metrics, Transport& transport,
-           absl::Duration timeout)
+           absl::Duration timeout, Account* client)
     : service_(service),
       metrics_(metrics),
       transport_(transport),
+      client_(client),
       start_(service.scheduler.clock().Now()),
       timeout_(timeout) {}
 
@@ -51,16 +52,17 @@ void Call::Run(std::unique_ptr<Codec> codec) {
   }
 }
 
-// It takes no room in the queue, so that an overloaded server can still be asked about itself.
+// Its request is empty, so it takes no room in the queue, and an overloaded server can still be
+// asked about itself.
 void Call::RunServerInfo() {
   v1::GetServerInfoRequest request;
   absl::Status status = Enter();
+  if (status.ok() && transport_.request_bytes() > 0) status = Admit(*request.GetDescriptor());
   if (status.ok()) status = Read(request);
   if (status.ok()) transport_.SetResponse(DescribeServer(service_));
   Finish(std::move(status));
 }
 
-// It takes no new room in the queue: it was accepted, and its transport bounds such calls.
 void Call::Resume() {
   allowance_.reset();
   Submit();
@@ -78,6 +80,16 @@ absl::Status Call::Enter() {
   return absl::OkStatus();
 }
 
+absl::Status Call::Admit(const google::protobuf::Descriptor& type) {
+  const ParsedSize size = transport_.Measure(type);
+  absl::StatusOr<Admission> room = service_.scheduler.Admit(client_, size.bytes());
+  if (!room.ok()) return ExplainNoRoom(room.status(), size);
+  memory_ = std::move(room->memory);
+  share_ = std::move(room->share);
+  if (size.bytes() > size.wire_bytes) transport_.Grow(size.bytes() - size.wire_bytes);
+  return absl::OkStatus();
+}
+
 absl::Status Call::Read(google::protobuf::Message& request) {
   absl::StatusOr<DetachedRows> rows = transport_.ParseRequest(service_.row_buffers, request);
   WS_RETURN_IF_ERROR(rows.status());
@@ -87,15 +99,16 @@ absl::Status Call::Read(google::protobuf::Message& request) {
 
 absl::Status Call::Prepare() {
   WS_RETURN_IF_ERROR(Enter());
-  absl::StatusOr<Reservation> memory = service_.scheduler.Admit(transport_.request_bytes());
-  if (!memory.ok()) return memory.status();
-  memory_ = *std::move(memory);
+  WS_RETURN_IF_ERROR(Admit(*codec_->request().GetDescriptor()));
   WS_RETURN_IF_ERROR(Read(codec_->request()));
   absl::StatusOr<Plan> plan =
       codec_->Decode({service_.regions, service_.scheduler, memory_, rows_.data,
                       service_.row_buffers.pinned(), &service_.limits});
   if (!plan.ok()) return plan.status();
   plan_ = *std::move(plan);
+  if (client_ != nullptr && memory_.bytes() > share_.bytes()) {
+    share_ = client_->queue.Hold(memory_.bytes());
+  }
   if (plan_.own_data != nullptr) transport_.Grow(std::ssize(*plan_.own_data));
   if (plan_.prelude_bytes > 0) transport_.Grow(plan_.prelude_bytes);
   return absl::OkStatus();
@@ -123,14 +136,16 @@ void Call::CompileNextSet() {
     Submit();
     return;
   }
-  service_.patterns.Get(std::get<PatternSpec>(std::move(plan_.patterns[use].source)),
-                        cancel_.get_token(), [this, use](absl::StatusOr<PatternSetPtr> set) {
-                          if (absl::Status status = TakeSet(use, std::move(set)); status.ok()) {
-                            CompileNextSet();
-                          } else {
-                            Finish(std::move(status));
-                          }
-                        });
+  service_.patterns.Get(
+      std::get<PatternSpec>(std::move(plan_.patterns[use].source)), cancel_.get_token(),
+      [this, use](absl::StatusOr<PatternSetPtr> set) {
+        if (absl::Status status = TakeSet(use, std::move(set)); status.ok()) {
+          CompileNextSet();
+        } else {
+          Finish(std::move(status));
+        }
+      },
+      client_);
 }
 
 absl::Status Call::TakeSet(size_t use, absl::StatusOr<PatternSetPtr> set) {
@@ -154,8 +169,10 @@ void Call::Submit() {
     return;
   }
   if (plan_.prelude != nullptr) plan_.prelude->Direct(job);
-  job.memory = std::move(memory_);
-  service_.scheduler.Submit(std::move(job), [this](Answer answer) { OnAnswer(std::move(answer)); });
+  // A call that may be parked holds its request beyond the answer.
+  if (!allowance_) job.memory = std::move(memory_);
+  service_.scheduler.Submit(
+      std::move(job), [this](Answer answer) { OnAnswer(std::move(answer)); }, client_);
 }
 
 // Its result is not the client's, and its rows do not count in the method's metrics.
@@ -165,13 +182,16 @@ void Call::SubmitPrelude(Job job) {
   job.output.reset();
   job.output_pinned = false;
   plan_.prelude->Direct(job);
-  service_.scheduler.Submit(std::move(job), [this](Answer answer) {
-    if (absl::Status status = plan_.prelude->Take(std::move(answer)); status.ok()) {
-      Submit();
-    } else {
-      Finish(std::move(status));
-    }
-  });
+  service_.scheduler.Submit(
+      std::move(job),
+      [this](Answer answer) {
+        if (absl::Status status = plan_.prelude->Take(std::move(answer)); status.ok()) {
+          Submit();
+        } else {
+          Finish(std::move(status));
+        }
+      },
+      client_);
 }
 
 void Call::OnAnswer(Answer answer) {
@@ -201,13 +221,14 @@ void Call::Finish(absl::Status status) {
   codec_.reset();
   sets_.clear();
   memory_.Release();
+  share_.Release();
 
-  const absl::Duration elapsed = service_.scheduler.clock().Now() - start_;
+  const absl::Time now = service_.scheduler.clock().Now();
   if (cancel_.stop_requested()) status = absl::CancelledError("the call was cancelled");
-  if (absl::IsCancelled(status) && LooksExpired(elapsed, timeout_)) {
+  if (absl::IsCancelled(status) && LooksExpired(now - start_, timeout_)) {
     status = absl::DeadlineExceededError("the deadline passed");
   }
-  metrics_.CountCall(status.code(), elapsed, queue_time_);
+  metrics_.CountCall(status.code(), now - arrival_, queue_time_);
   transport_.End(status);
 }
 

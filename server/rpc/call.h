@@ -13,6 +13,7 @@
 #include "server/metrics/metrics.h"
 #include "server/rpc/codecs/codec.h"
 #include "server/rpc/detached_rows.h"
+#include "server/rpc/parsed_size.h"
 #include "server/rpc/service_context.h"
 
 namespace warpstring {
@@ -26,6 +27,11 @@ class Transport {
   virtual ~Transport() = default;
 
   virtual int64_t request_bytes() const = 0;
+
+  // Before ParseRequest.
+  virtual ParsedSize Measure(const google::protobuf::Descriptor& /*type*/) {
+    return {.wire_bytes = request_bytes()};
+  }
 
   // Called at most once.
   virtual absl::StatusOr<DetachedRows> ParseRequest(RowBuffers& buffers,
@@ -55,13 +61,16 @@ class Transport {
 class Call {
  public:
   Call(const ServiceContext& service, MethodMetrics& metrics, Transport& transport,
-       absl::Duration timeout);
+       absl::Duration timeout, Account* client = nullptr);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
 
   // Before Run: the most that the result may take without the transport's leave.
   void set_allowance(int64_t bytes) { allowance_ = bytes; }
+
+  // Before Run, if the request took time to arrive: that is no part of the duration in the metrics.
+  void MarkArrival() { arrival_ = service_.scheduler.clock().Now(); }
 
   // Call one of these, once.
   void Run(std::unique_ptr<Codec> codec);
@@ -82,6 +91,7 @@ class Call {
 
  private:
   absl::Status Enter();
+  absl::Status Admit(const google::protobuf::Descriptor& type);
   absl::Status Read(google::protobuf::Message& request);
   absl::Status Prepare();
   absl::Status FindKnownSets();
@@ -95,7 +105,9 @@ class Call {
   const ServiceContext& service_;
   MethodMetrics& metrics_;
   Transport& transport_;
+  Account* const client_;
   const absl::Time start_;
+  absl::Time arrival_ = start_;
   const absl::Duration timeout_;
   std::stop_source cancel_;
   std::atomic<bool> awaits_patterns_ = false;
@@ -103,6 +115,7 @@ class Call {
   std::optional<int64_t> allowance_;
   bool entered_ = false;
   Reservation memory_;
+  Reservation share_;  // The same, in its client's share of the queue.
   std::unique_ptr<Codec> codec_;
   DetachedRows rows_;
   Plan plan_;

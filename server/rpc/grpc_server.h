@@ -10,6 +10,7 @@
 #include "server/access/credentials.h"
 #include "server/metrics/metrics.h"
 #include "server/net/address.h"
+#include "server/rpc/callers.h"
 #include "server/rpc/service_context.h"
 
 namespace warpstring {
@@ -31,6 +32,7 @@ class GrpcServer {
   // server.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const ListenOptions& options,
                                                            const Credentials& credentials,
+                                                           Callers& callers,
                                                            const ServiceContext& service,
                                                            Metrics& metrics);
 

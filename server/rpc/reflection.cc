@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "absl/time/clock.h"
-#include "server/rpc/security.h"
 #include "warpstring/v1/string_service.grpc.pb.h"
 
 namespace warpstring {
@@ -29,71 +28,65 @@ class NoPlugins final : public grpc::ServerBuilderOption {
   }
 };
 
-// One client's stream. It passes each question on as a call of its own, and checks the credentials
-// at the start and for each question, so that a revoked token cannot keep a stream in use.
-class Relay final : public grpc::ServerGenericBidiReactor {
+// Passes each question on as a call of its own, and reads the next once the answer has left.
+class Relay final : public OpenStream {
  public:
-  Relay(const grpc::CallbackServerContext& context, const Credentials& credentials,
-        MethodMetrics& metrics, grpc::GenericStub& inner)
-      : context_(context), credentials_(credentials), metrics_(metrics), inner_(inner) {
-    if (Admit()) StartRead(&question_);
-  }
+  Relay(Basis& basis, grpc::GenericStub& inner) : OpenStream(basis), inner_(inner) {}
 
   void OnReadDone(bool ok) override {
-    if (!ok) {
-      Finish(grpc::Status::OK);
-    } else if (Admit()) {
-      Ask();
-    }
+    Lock lock(mutex_);
+    reading_ = false;
+    answering_ = Accepts(ok);
+    if (answering_) StartUnlocked(lock, [this] { Ask(); });
+    Advance(lock);
   }
 
   void OnWriteDone(bool ok) override {
-    if (ok) {
-      question_.Clear();
-      StartRead(&question_);
-    } else {
-      Finish(grpc::Status::CANCELLED);
-    }
+    OnAnswered(ok ? grpc::Status::OK : grpc::Status::CANCELLED);
   }
-
-  void OnDone() override { delete this; }
 
  private:
-  bool Admit() {
-    grpc::Status status = Authenticate(credentials_, context_, metrics_);
-    if (status.ok()) return true;
-    Finish(std::move(status));
-    return false;
-  }
-
   void Ask() {
     const auto call = std::make_shared<grpc::ClientContext>();
     answer_.Clear();
-    inner_.UnaryCall(call.get(), kAlphaMethod, {}, &question_, &answer_,
+    inner_.UnaryCall(call.get(), kAlphaMethod, {}, &incoming_, &answer_,
                      [this, call, start = absl::Now()](const grpc::Status& status) {
                        metrics_.CountCall(static_cast<absl::StatusCode>(status.error_code()),
                                           absl::Now() - start, std::nullopt);
                        if (status.ok()) {
                          StartWrite(&answer_);
                        } else {
-                         Finish(status);
+                         OnAnswered(status);
                        }
                      });
   }
 
-  const grpc::CallbackServerContext& context_;
-  const Credentials& credentials_;
-  MethodMetrics& metrics_;
+  void OnAnswered(const grpc::Status& status) {
+    Lock lock(mutex_);
+    answering_ = false;
+    incoming_.Clear();
+    if (!status.ok()) ending_ = status;
+    Advance(lock);
+  }
+
+  void Advance(Lock& lock) override {
+    if (!ending_ && !answering_ && !std::exchange(reading_, true)) {
+      StartUnlocked(lock, [this] { StartRead(&incoming_); });
+    }
+    UnlockAndFinishIf(lock, !answering_);
+  }
+
   grpc::GenericStub& inner_;
-  grpc::ByteBuffer question_;
   grpc::ByteBuffer answer_;
+  bool reading_ = false;
+  bool answering_ = false;
 };
 
 // As a generic service, it gets every call that no other service has.
 class GuardedReflection final : public Reflection, public grpc::CallbackGenericService {
  public:
-  GuardedReflection(const Credentials& credentials, MethodMetrics& metrics)
-      : credentials_(credentials),
+  GuardedReflection(OpenStreams& streams, MethodMetrics& metrics)
+      : streams_(streams),
         metrics_(metrics),
         server_(StartInner(described_)),
         inner_(server_->InProcessChannel({})) {}
@@ -103,7 +96,8 @@ class GuardedReflection final : public Reflection, public grpc::CallbackGenericS
     if (context->method() != kMethod && context->method() != kAlphaMethod) {
       return CallbackGenericService::CreateReactor(context);  // UNIMPLEMENTED.
     }
-    return new Relay(*context, credentials_, metrics_, inner_);
+    return streams_.Open(*context, metrics_,
+                         [this](OpenStream::Basis& basis) { return new Relay(basis, inner_); });
   }
 
  private:
@@ -112,7 +106,7 @@ class GuardedReflection final : public Reflection, public grpc::CallbackGenericS
     return grpc::ServerBuilder().RegisterService(&described).BuildAndStart();
   }
 
-  const Credentials& credentials_;
+  OpenStreams& streams_;
   MethodMetrics& metrics_;
   v1::StringService::Service described_;  // Listed, but never called.
   const std::unique_ptr<grpc::Server> server_;
@@ -121,10 +115,9 @@ class GuardedReflection final : public Reflection, public grpc::CallbackGenericS
 
 }  // namespace
 
-std::unique_ptr<Reflection> Reflection::AddTo(grpc::ServerBuilder& builder,
-                                              const Credentials& credentials,
+std::unique_ptr<Reflection> Reflection::AddTo(grpc::ServerBuilder& builder, OpenStreams& streams,
                                               MethodMetrics& metrics) {
-  auto reflection = std::make_unique<GuardedReflection>(credentials, metrics);
+  auto reflection = std::make_unique<GuardedReflection>(streams, metrics);
   builder.SetOption(std::make_unique<NoPlugins>());
   builder.RegisterCallbackGenericService(reflection.get());
   return reflection;

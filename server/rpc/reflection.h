@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "server/access/credentials.h"
 #include "server/metrics/metrics.h"
+#include "server/rpc/open_streams.h"
 
 namespace warpstring {
 
@@ -15,8 +15,8 @@ class Reflection {
  public:
   // Puts this in the place of gRPC's reflection in `builder`. Keep the result, and what the
   // references name, until that server is destroyed.
-  static std::unique_ptr<Reflection> AddTo(grpc::ServerBuilder& builder,
-                                           const Credentials& credentials, MethodMetrics& metrics);
+  static std::unique_ptr<Reflection> AddTo(grpc::ServerBuilder& builder, OpenStreams& streams,
+                                           MethodMetrics& metrics);
 
   virtual ~Reflection() = default;
 };

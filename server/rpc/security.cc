@@ -5,17 +5,16 @@
 #include <grpcpp/security/auth_context.h>
 
 #include <chrono>
-#include <iterator>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/time/time.h"
 #include "kernels/core/error.h"
-#include "server/rpc/wire.h"
 
 // Newer versions of gRPC moved these functions, and made ServerCredentials a wrapper of theirs.
 #if __has_include(<grpc/credentials.h>)
@@ -94,36 +93,34 @@ absl::Status Unauthenticated(const std::string& message, const std::string& reas
   return MakeError(absl::StatusCode::kUnauthenticated, message, {.reason = reason});
 }
 
-// The handshake has verified any certificate that is there.
-absl::Status CheckCertificate(const grpc::CallbackServerContext& context) {
+// Empty if there is none. The handshake has verified it, and it lasts as long as the call.
+absl::string_view CertificateOf(const grpc::CallbackServerContext& context) {
   const std::shared_ptr<const grpc::AuthContext> peer = context.auth_context();
-  if (peer != nullptr && !peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME).empty()) {
-    return absl::OkStatus();
-  }
-  return Unauthenticated("this server needs a client certificate", "MISSING_CERTIFICATE");
+  if (peer == nullptr) return {};
+  const auto found = peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME);
+  return found.empty() ? absl::string_view() : absl::string_view(found[0].data(), found[0].size());
+}
+
+std::optional<absl::string_view> TokenOf(const grpc::CallbackServerContext& context) {
+  constexpr absl::string_view kScheme = "Bearer ";
+  const auto found = context.client_metadata().find("authorization");
+  if (found == context.client_metadata().end()) return std::nullopt;
+  const absl::string_view header(found->second.data(), found->second.size());
+  if (!absl::StartsWithIgnoreCase(header, kScheme)) return std::nullopt;
+  return absl::StripAsciiWhitespace(header.substr(kScheme.size()));
 }
 
 absl::Status CheckToken(const TokenSet& tokens, const grpc::CallbackServerContext& context) {
-  constexpr absl::string_view kScheme = "Bearer ";
-  const auto [first, end] = context.client_metadata().equal_range("authorization");
-  if (std::distance(first, end) > 1) {
+  if (context.client_metadata().count("authorization") > 1) {
     return Unauthenticated("the call has more than one authorization header", "BAD_TOKEN");
   }
-  absl::string_view header;
-  if (first != end) header = {first->second.data(), first->second.size()};
-  if (!absl::StartsWithIgnoreCase(header, kScheme)) {
+  const std::optional<absl::string_view> token = TokenOf(context);
+  if (!token) {
     return Unauthenticated("this server needs a token, sent as 'authorization: Bearer TOKEN'",
                            "MISSING_TOKEN");
   }
-  const absl::string_view token = absl::StripAsciiWhitespace(header.substr(kScheme.size()));
-  if (tokens.Contains({token.data(), token.size()})) return absl::OkStatus();
+  if (tokens.Contains({token->data(), token->size()})) return absl::OkStatus();
   return Unauthenticated("this server does not accept the token", "BAD_TOKEN");
-}
-
-absl::Status Check(const Credentials& credentials, const grpc::CallbackServerContext& context) {
-  if (credentials.options().needs_certificate()) WS_RETURN_IF_ERROR(CheckCertificate(context));
-  if (credentials.options().needs_token()) return CheckToken(*credentials.tokens(), context);
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -133,12 +130,25 @@ std::shared_ptr<grpc::ServerCredentials> MakePortCredentials(const Credentials& 
   return std::make_shared<ReloadingTls>(credentials);
 }
 
-grpc::Status Authenticate(const Credentials& credentials,
-                          const grpc::CallbackServerContext& context, MethodMetrics& metrics) {
-  const absl::Status status = Check(credentials, context);
-  if (status.ok()) return grpc::Status::OK;
-  metrics.CountCall(status.code(), absl::ZeroDuration(), std::nullopt);
-  return ToGrpcStatus(status);
+absl::Status Authenticate(const Credentials& credentials,
+                          const grpc::CallbackServerContext& context) {
+  if (credentials.options().needs_certificate() && CertificateOf(context).empty()) {
+    return Unauthenticated("this server needs a client certificate", "MISSING_CERTIFICATE");
+  }
+  if (credentials.options().needs_token()) return CheckToken(*credentials.tokens(), context);
+  return absl::OkStatus();
+}
+
+uint64_t ClientKey(const Credentials& credentials, grpc::CallbackServerContext& context) {
+  const absl::Hash<absl::string_view> hash;
+  if (credentials.options().needs_token()) return hash(TokenOf(context).value_or(""));
+  if (credentials.options().needs_certificate()) return hash(CertificateOf(context));
+  // Each connection has one of these, with or without TLS. Its peer's address would not do: all
+  // clients of a Unix socket have the same.
+  grpc_auth_context* connection = grpc_call_auth_context(context.c_call());
+  const auto key = reinterpret_cast<uintptr_t>(connection);
+  grpc_auth_context_release(connection);
+  return key;
 }
 
 }  // namespace warpstring

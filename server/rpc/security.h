@@ -3,10 +3,11 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_context.h>
 
+#include <cstdint>
 #include <memory>
 
+#include "absl/status/status.h"
 #include "server/access/credentials.h"
-#include "server/metrics/metrics.h"
 
 namespace warpstring {
 
@@ -15,9 +16,13 @@ namespace warpstring {
 // shows must be valid. Keep the result, and `credentials`, until the server has shut down.
 std::shared_ptr<grpc::ServerCredentials> MakePortCredentials(const Credentials& credentials);
 
-// OK if the call has every credential that the server asks for. Otherwise it counts the call, and
-// returns the status to end it with. It reads only the call's headers and connection.
-grpc::Status Authenticate(const Credentials& credentials,
-                          const grpc::CallbackServerContext& context, MethodMetrics& metrics);
+// OK if the call has every credential that the server asks for. It reads only the call's headers
+// and connection.
+absl::Status Authenticate(const Credentials& credentials,
+                          const grpc::CallbackServerContext& context);
+
+// Tells the clients of authenticated calls apart: by token, or else by certificate, or else by
+// connection. A connection's key is its own for as long as context.auth_context() is kept.
+uint64_t ClientKey(const Credentials& credentials, grpc::CallbackServerContext& context);
 
 }  // namespace warpstring

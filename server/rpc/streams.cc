@@ -9,10 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/core/spin.h"
 #include "server/rpc/call.h"
 #include "server/rpc/error_details.h"
-#include "server/rpc/stream_access.h"
 #include "server/rpc/stream_envelope.h"
 #include "server/rpc/stream_window.h"
 #include "server/rpc/wire.h"
@@ -23,54 +21,19 @@ namespace {
 
 constexpr absl::Duration kLongerThanAnyCompile = absl::Hours(24);
 
-}  // namespace
-
-// One client's stream: a queue of messages, of which all run and the oldest is written. Every event
-// changes the state under the lock and then calls Advance, which starts whatever became possible.
-class Streams::Stream final : public Reactor {
+// A queue of messages, of which all run and the oldest is written.
+class MessageStream final : public OpenStream {
  public:
-  Stream(Streams& owner, grpc::CallbackServerContext& context)
-      : owner_(owner),
-        context_(context),
-        access_(owner.credentials_, context, owner.metrics_),
-        window_(owner.service_.limits.at("max-queue-bytes"),
-                owner.service_.limits.at("max-unsent-bytes")) {}
-
-  void Start(bool draining) {
-    Lock lock(mutex_);
-    CheckCredentials();
-    if (draining && !ending_) {
-      owner_.metrics_.CountCall(absl::StatusCode::kUnavailable, absl::ZeroDuration(), std::nullopt);
-      ending_ = ToGrpcStatus(Draining());
-    }
-    // Some clients send nothing until they have the headers.
-    if (!ending_) StartSendInitialMetadata();
-    Advance(lock);
-  }
-
-  void Drain() {
-    Lock lock(mutex_);
-    if (!ending_) ending_ = ToGrpcStatus(Draining());
-    Advance(lock);
-  }
-
-  // Reaches the streams that send nothing, and those that read nothing.
-  void ReviewToken() {
-    Lock lock(mutex_);
-    if (finished_) return;
-    CheckCredentials();
-    const bool overdue = access_.overdue();
-    Advance(lock);
-    if (overdue) context_.TryCancel();
-  }
+  MessageStream(Basis& basis, const std::map<int, Method>& methods)
+      : OpenStream(basis),
+        methods_(methods),
+        window_(service_.limits.at("max-queue-bytes"), service_.limits.at("max-unsent-bytes")) {}
 
   void OnReadDone(bool ok) override {
     const Envelope envelope = ok ? ReadEnvelope(incoming_) : Envelope();
     Lock lock(mutex_);
     reading_ = false;
-    if (ok) CheckCredentials();
-    if (!ok && !ending_) ending_ = grpc::Status::OK;
-    const std::shared_ptr<Message> message = ending_ ? nullptr : Accept(envelope);
+    const std::shared_ptr<Message> message = Accepts(ok) ? Accept(envelope) : nullptr;
     // The next message is read while this one is parsed.
     Advance(lock);
     if (message != nullptr) message->Run();
@@ -95,25 +58,18 @@ class Streams::Stream final : public Reactor {
     Advance(lock);
   }
 
-  void OnDone() override {
-    owner_.Forget(this);
-    delete this;
-  }
-
  private:
-  using Lock = std::unique_lock<BriefMutex>;
-
   enum class State : uint8_t { kRunning, kParked, kAnswered };
 
   // One request and its reply.
   struct Message final : Transport {
-    Message(Stream& parent, Envelope opened, const Method* operation)
+    Message(MessageStream& parent, Envelope opened, const Method* operation)
         : stream(parent),
           envelope(std::move(opened)),
           method(operation),
           share(parent.window_.Enter(static_cast<int64_t>(parent.incoming_.Length()))),
-          call(parent.owner_.service_, method ? method->metrics : parent.owner_.metrics_, *this,
-               std::min(envelope.timeout, TimeLeft(parent.context_))) {
+          call(parent.service_, method ? method->metrics : parent.metrics_, *this,
+               std::min(envelope.timeout, TimeLeft(parent.context_)), &parent.account_) {
       request.Swap(&parent.incoming_);
     }
 
@@ -134,6 +90,10 @@ class Streams::Stream final : public Reactor {
     }
 
     int64_t request_bytes() const override { return share.request_bytes; }
+
+    ParsedSize Measure(const google::protobuf::Descriptor& type) override {
+      return MeasureMessage(request, envelope.offset, envelope.size, type);
+    }
 
     absl::StatusOr<DetachedRows> ParseRequest(RowBuffers& buffers,
                                               google::protobuf::Message& parsed) override {
@@ -161,7 +121,7 @@ class Streams::Stream final : public Reactor {
       stream.Mark(*this, State::kAnswered);
     }
 
-    Stream& stream;
+    MessageStream& stream;
     const Envelope envelope;
     const Method* const method;  // Null only if the envelope is bad.
     StreamWindow::Share share;
@@ -181,14 +141,9 @@ class Streams::Stream final : public Reactor {
 
   // The functions from here on need the lock.
 
-  void CheckCredentials() {
-    grpc::Status status = access_.Check();
-    if (!status.ok() && !ending_) ending_ = std::move(status);
-  }
-
   std::shared_ptr<Message> Accept(const Envelope& envelope) {
-    const auto found = owner_.methods_.find(envelope.operation);
-    const Method* method = found == owner_.methods_.end() ? nullptr : &found->second;
+    const auto found = methods_.find(envelope.operation);
+    const Method* method = found == methods_.end() ? nullptr : &found->second;
     auto message = std::make_shared<Message>(*this, envelope, method);
     if (!messages_.empty()) message->call.set_allowance(message->share.allowance);
     messages_.push_back(message);
@@ -206,8 +161,7 @@ class Streams::Stream final : public Reactor {
     return index < messages_.size() && messages_[index]->state == state;
   }
 
-  // Releases the lock. Afterwards the stream may be gone, unless gRPC or the owner is the caller.
-  void Advance(Lock& lock) {
+  void Advance(Lock& lock) override {
     while (cancelled_ && !writing_ && Is(0, State::kAnswered)) PopOldest();
 
     const bool read = !reading_ && !ending_ && window_.has_room();
@@ -228,74 +182,29 @@ class Streams::Stream final : public Reactor {
     }
 
     if (read || reply != nullptr || resumed != nullptr) {
-      ++starting_;
-      lock.unlock();
-      if (read) StartRead(&incoming_);
-      if (reply != nullptr) StartWrite(reply, options);
-      if (resumed != nullptr) std::exchange(resumed, nullptr)->call.Resume();
-      lock.lock();
-      --starting_;
+      StartUnlocked(lock, [&] {
+        if (read) StartRead(&incoming_);
+        if (reply != nullptr) StartWrite(reply, options);
+        if (resumed != nullptr) std::exchange(resumed, nullptr)->call.Resume();
+      });
     }
-
-    // Finishing also ends a read that is under way.
-    const bool finish = ending_ && messages_.empty() && starting_ == 0 && !finished_;
-    std::optional<grpc::Status> status;
-    if (finish) {
-      finished_ = true;
-      status = ending_;
-    }
-    lock.unlock();
-    if (status) Finish(*std::move(status));
+    UnlockAndFinishIf(lock, messages_.empty());
   }
 
-  Streams& owner_;
-  grpc::CallbackServerContext& context_;
-  grpc::ByteBuffer incoming_;  // Belongs to the read that is under way.
+  const std::map<int, Method>& methods_;
 
-  BriefMutex mutex_;  // Guards what follows.
-  StreamAccess access_;
   StreamWindow window_;
   // Whoever runs or cancels a message shares it, since it may be answered and sent meanwhile.
   std::deque<std::shared_ptr<Message>> messages_;
-  std::optional<grpc::Status> ending_;  // Once it is set, no message is accepted.
-  int starting_ = 0;                    // Threads that have left the lock to start something.
   bool reading_ = false;
   bool writing_ = false;
   bool cancelled_ = false;
-  bool finished_ = false;
 };
 
-Streams::Streams(const Credentials& credentials, const ServiceContext& service,
-                 MethodMetrics& metrics, std::map<int, Method> methods)
-    : credentials_(credentials),
-      service_(service),
-      metrics_(metrics),
-      methods_(std::move(methods)) {
-  if (credentials.options().needs_token()) token_reviews_.emplace([this] { ReviewTokens(); });
-}
+}  // namespace
 
-Streams::Reactor* Streams::Open(grpc::CallbackServerContext& context) {
-  auto* stream = new Stream(*this, context);
-  const std::scoped_lock lock(mutex_);
-  open_.insert(stream);
-  stream->Start(draining_);
-  return stream;
-}
-
-void Streams::Drain() {
-  const std::scoped_lock lock(mutex_);
-  draining_ = true;
-  for (Stream* stream : open_) stream->Drain();
-}
-
-void Streams::Forget(Stream* stream) {
-  const std::scoped_lock lock(mutex_);
-  open_.erase(stream);
-}
-
-void Streams::ReviewTokens() {
-  const std::scoped_lock lock(mutex_);
-  for (Stream* stream : open_) stream->ReviewToken();
+OpenStream* NewMessageStream(OpenStream::Basis& basis, const std::map<int, Method>& methods) {
+  return new MessageStream(basis, methods);
 }
 
 }  // namespace warpstring

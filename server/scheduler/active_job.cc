@@ -45,9 +45,11 @@ int64_t ActiveJob::MemoryBytes(const Job& job, int64_t piece_bytes) {
   return job.input.weight() / PieceWeight(job, piece_bytes) * kBytesPerPiece;
 }
 
-ActiveJob::ActiveJob(Job job, Done done, std::shared_ptr<ReplyQuota> quota, const Sizes& sizes,
+ActiveJob::ActiveJob(Job job, Done done, std::shared_ptr<ClientQuota> quota, const Sizes& sizes,
                      absl::Time now)
-    : job_(std::move(job)),
+    : for_cpu_(this, quota->client()),
+      for_gpu_(this, quota->client()),
+      job_(std::move(job)),
       done_(std::move(done)),
       quota_(std::move(quota)),
       max_reply_bytes_(sizes.max_reply_bytes),
@@ -78,6 +80,16 @@ Batcher::Task ActiveJob::TaskFor(Placement side, int index) {
 void ActiveJob::OnBatchStart(int requests, absl::Time now) {
   if (!started_) started_ = now;
   batch_requests_ = std::max(batch_requests_, requests);
+}
+
+void ActiveJob::Collect(int index) {
+  Piece& piece = pieces_[index];
+  if (client() != nullptr && piece.live() && !job_.output && !job_.operation->sums()) {
+    quota_->Count(BytesOf(piece.outcome.columns));
+    // A state has changed by now, so its client must hear the result.
+    if (stateful_ == nullptr) piece.outcome.status = quota_->CheckShare();
+  }
+  result_.Collect(piece);
 }
 
 void ActiveJob::OnPieceDone(int index, Placement placement, absl::Time now) {
@@ -130,9 +142,9 @@ Answer ActiveJob::MakeAnswer(absl::Time now) {
     answer.columns = std::move(result->columns);
     answer.placed = std::move(result->placed);
     // The room that an output added is not for what goes in the reply itself.
-    answer.quota = job_.output
-                       ? std::make_shared<ReplyQuota>(max_reply_bytes_, quota_->all_replies())
-                       : quota_;
+    answer.quota = job_.output ? std::make_shared<ClientQuota>(max_reply_bytes_,
+                                                               quota_->all_replies(), client())
+                               : quota_;
   }
   return answer;
 }

@@ -11,6 +11,7 @@
 #include "kernels/core/result_builder.h"
 #include "kernels/core/state.h"
 #include "server/scheduler/batcher.h"
+#include "server/scheduler/client_quota.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/router.h"
 
@@ -31,7 +32,7 @@ class ActiveJob {
   // About what the job's pieces take, without their rows and results.
   static int64_t MemoryBytes(const Job& job, int64_t piece_bytes);
 
-  ActiveJob(Job job, Done done, std::shared_ptr<ReplyQuota> quota, const Sizes& sizes,
+  ActiveJob(Job job, Done done, std::shared_ptr<ClientQuota> quota, const Sizes& sizes,
             absl::Time now);
 
   // `on_cancel` may run at once, or on any thread until the answer.
@@ -46,6 +47,7 @@ class ActiveJob {
   std::unique_ptr<ActiveJob> Leave() { return std::move(self_); }
 
   const Job& job() const { return job_; }
+  Account* client() const { return quota_->client(); }
   int piece_count() const { return static_cast<int>(pieces_.size()); }
   Piece& piece(int index) { return pieces_[index]; }
 
@@ -64,7 +66,7 @@ class ActiveJob {
 
   void OnBatchStart(int requests, absl::Time now);
   // The piece has its final outcome. Its lane calls this, with no lock, and then OnPieceDone.
-  void Collect(int index) { result_.Collect(pieces_[index]); }
+  void Collect(int index);
   void OnPieceDone(int index, Placement placement, absl::Time now);
   void OnPiecesDropped(int64_t count) { open_pieces_ -= static_cast<int>(count); }
   // The first cause stays.
@@ -84,12 +86,12 @@ class ActiveJob {
   // What the router should learn from this job.
   std::optional<absl::Duration> Lesson(const Answer& answer) const;
 
-  Batcher::Ticket for_cpu_{this};
-  Batcher::Ticket for_gpu_{this};
+  Batcher::Ticket for_cpu_;
+  Batcher::Ticket for_gpu_;
   std::unique_ptr<ActiveJob> self_;
   Job job_;
   Done done_;
-  std::shared_ptr<ReplyQuota> quota_;
+  std::shared_ptr<ClientQuota> quota_;
   int64_t max_reply_bytes_;
   StepQuota step_quota_;
   std::vector<Piece> pieces_;

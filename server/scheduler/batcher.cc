@@ -6,22 +6,39 @@ namespace warpstring {
 
 void Batcher::Add(std::string_view key, const Task& task, absl::Time now) {
   Ticket& ticket = *task.ticket;
-  if (ticket.after_ == nullptr) {
-    if (const auto found = by_key_.find(key); found != by_key_.end()) {
-      ticket.group_ = found->second;
-      ticket.after_ = ticket.group_->first;
-      ticket.before_ = ticket.after_->before_;
-      ticket.before_->after_ = ticket.after_->before_ = &ticket;
-    } else {
-      ticket.group_ =
-          groups_.insert(groups_.end(), {.key = std::string(key), .since = now, .first = &ticket});
-      by_key_.emplace(ticket.group_->key, ticket.group_);
-      ticket.before_ = ticket.after_ = &ticket;
-    }
-    ++ticket.group_->jobs;
+  if (ticket.line_ == nullptr) {
+    ticket.line_ = &LineFor(key, ticket.client_, now);
+    ticket.line_->tickets.PushBack(ticket);
+    ++ticket.line_->jobs;
+    ++ticket.line_->group->jobs;
   }
   ticket.tasks_.push_back(task);
-  ticket.group_->weight += task.weight;
+  ticket.line_->group->weight += task.weight;
+}
+
+Batcher::Line& Batcher::LineFor(std::string_view key, const Account* client, absl::Time now) {
+  auto found = by_key_.find(key);
+  if (found == by_key_.end()) {
+    auto fresh = std::make_unique<Group>(Group{.key = std::string(key), .since = now});
+    groups_.PushBack(*fresh);
+    key = fresh->key;
+    found = by_key_.emplace(key, std::move(fresh)).first;
+  }
+  Group& group = *found->second;
+  if (Line* first = group.lines.first(); first != nullptr && first->party->client == client) {
+    return *first;
+  }
+  std::unique_ptr<Line>& line = lines_[{&group, client}];
+  if (line != nullptr) return *line;
+  std::unique_ptr<Party>& party = by_client_[client];
+  if (party == nullptr) {
+    party = std::make_unique<Party>(Party{.client = client});
+    parties_.PushBack(*party);
+  }
+  line = std::make_unique<Line>(Line{.group = &group, .party = party.get()});
+  group.lines.PushBack(*line);
+  party->lines.PushBack(*line);
+  return *line;
 }
 
 bool Batcher::IsFull(const Group& group) const {
@@ -34,44 +51,93 @@ absl::Time Batcher::ReadyTime(const Group& group) const {
 
 absl::Time Batcher::NextReadyTime() const {
   absl::Time next = absl::InfiniteFuture();
-  for (const Group& group : groups_) next = std::min(next, ReadyTime(group));
+  for (const Group* group = groups_.first(); group != nullptr; group = groups_.After(*group)) {
+    next = std::min(next, ReadyTime(*group));
+  }
   return next;
 }
 
 bool Batcher::IsBehind(absl::Time now, absl::Duration patience) const {
-  return !empty() && (IsFull(groups_.front()) || ReadyTime(groups_.front()) + patience <= now);
+  if (empty()) return false;
+  const Group& next = *parties_.first()->lines.first()->group;
+  return IsFull(next) || ReadyTime(next) + patience <= now;
+}
+
+Batcher::Line* Batcher::ReadyLine(const Party& party, absl::Time now) const {
+  Line* line = party.lines.first();
+  while (line != nullptr && ReadyTime(*line->group) > now) line = party.lines.After(*line);
+  return line;
 }
 
 std::vector<Batcher::Task> Batcher::TakeReadyBatch(absl::Time now) {
-  std::vector<Task> batch;
-  const auto group =
-      std::ranges::find_if(groups_, [&](const Group& each) { return ReadyTime(each) <= now; });
-  if (group == groups_.end()) return batch;
-  groups_.splice(groups_.end(), groups_, group);
+  for (const Party* party = parties_.first(); party != nullptr; party = parties_.After(*party)) {
+    if (Line* line = ReadyLine(*party, now)) return TakeTurn(*line, /*with_others=*/true);
+  }
+  return {};
+}
 
-  const int64_t most = std::min<int64_t>(group->jobs, limits_.max_pieces);
+std::vector<Batcher::Task> Batcher::TakeReadyBatchOf(
+    const std::function<bool(const Account*)>& suits, absl::Time now) {
+  for (const Party* party = parties_.first(); party != nullptr; party = parties_.After(*party)) {
+    Line* line = suits(party->client) ? ReadyLine(*party, now) : nullptr;
+    if (line == nullptr) continue;
+    const Ticket& next = *line->tickets.first();
+    if (next.tasks_[next.taken_].weight <= limits_.max_weight) {
+      return TakeTurn(*line, /*with_others=*/false);
+    }
+  }
+  return {};
+}
+
+std::vector<Batcher::Task> Batcher::TakeTurn(Line& leader, bool with_others) {
+  Group& group = *leader.group;  // It ends with its last task.
+  parties_.MoveToBack(*leader.party);
+  leader.party->lines.MoveToBack(leader);
+
+  const int64_t most = std::min<int64_t>(group.jobs, limits_.max_pieces);
+  std::vector<Task> batch;
   batch.reserve(most);
-  for (int64_t weight = 0; std::ssize(batch) < most;) {
-    Ticket& ticket = *group->first;
+  int64_t weight = 0;
+  // False once the batch is full.
+  const auto take_from = [&](Source& source) {
+    Ticket& ticket = *source.line->tickets.first();
     const Task task = ticket.tasks_[ticket.taken_];
     weight += task.weight;
-    if (!batch.empty() && weight > limits_.max_weight) break;
+    if (!batch.empty() && weight > limits_.max_weight) return false;
     batch.push_back(task);
-    group->weight -= task.weight;
-    group->first = ticket.after_;
+    group.weight -= task.weight;
+    --source.jobs;
+    source.line->tickets.MoveToBack(ticket);
+    group.lines.MoveToBack(*source.line);
     if (++ticket.taken_ == ticket.tasks_.size()) Unlink(ticket);
+    return std::ssize(batch) < most;
+  };
+
+  // A line that gives a task goes to the back, so the first round meets each line once.
+  int64_t unmet_jobs = with_others ? group.jobs : leader.jobs;
+  sources_.clear();
+  for (Line* line = &leader;; line = group.lines.first()) {
+    unmet_jobs -= line->jobs;
+    if (!take_from(sources_.emplace_back(Source{line, line->jobs}))) return batch;
+    if (unmet_jobs == 0) break;
   }
-  return batch;
+  while (true) {
+    std::erase_if(sources_, [](const Source& source) { return source.jobs == 0; });
+    if (sources_.empty()) return batch;
+    for (Source& source : sources_) {
+      if (!take_from(source)) return batch;
+    }
+  }
 }
 
 std::vector<Batcher::Task> Batcher::Remove(Ticket& ticket, int first_piece) {
-  if (ticket.after_ == nullptr) return {};
+  if (ticket.line_ == nullptr) return {};
   const auto first =
       std::stable_partition(ticket.tasks_.begin() + ticket.taken_, ticket.tasks_.end(),
                             [&](const Task& task) { return task.piece < first_piece; });
   std::vector<Task> removed(first, ticket.tasks_.end());
   ticket.tasks_.erase(first, ticket.tasks_.end());
-  for (const Task& task : removed) ticket.group_->weight -= task.weight;
+  for (const Task& task : removed) ticket.line_->group->weight -= task.weight;
   if (ticket.taken_ == ticket.tasks_.size()) Unlink(ticket);
   return removed;
 }
@@ -79,22 +145,32 @@ std::vector<Batcher::Task> Batcher::Remove(Ticket& ticket, int first_piece) {
 std::vector<Batcher::Task> Batcher::TakeAll() {
   std::vector<Task> all;
   while (!empty()) {
-    for (const Task& task : Remove(*groups_.front().first, 0)) all.push_back(task);
+    Ticket& ticket = *groups_.first()->lines.first()->tickets.first();
+    for (const Task& task : Remove(ticket, 0)) all.push_back(task);
   }
   return all;
 }
 
 void Batcher::Unlink(Ticket& ticket) {
-  const auto group = ticket.group_;
-  if (group->first == &ticket) group->first = ticket.after_;
-  ticket.before_->after_ = ticket.after_;
-  ticket.after_->before_ = ticket.before_;
-  ticket.before_ = ticket.after_ = nullptr;
+  Line& line = *std::exchange(ticket.line_, nullptr);
+  Group& group = *line.group;
+  Party& party = *line.party;
+  line.tickets.Remove(ticket);
   ticket.tasks_.clear();
   ticket.taken_ = 0;
-  if (--group->jobs > 0) return;
-  by_key_.erase(group->key);
-  groups_.erase(group);
+  --group.jobs;
+  if (--line.jobs > 0) return;
+  group.lines.Remove(line);
+  party.lines.Remove(line);
+  lines_.erase({&group, ticket.client_});
+  if (party.lines.empty()) {
+    parties_.Remove(party);
+    by_client_.erase(ticket.client_);
+  }
+  if (group.lines.empty()) {
+    groups_.Remove(group);
+    by_key_.erase(by_key_.find(group.key));
+  }
 }
 
 }  // namespace warpstring

@@ -1,26 +1,31 @@
 #pragma once
 
 #include <cstdint>
-#include <list>
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/time/time.h"
+#include "server/scheduler/ring.h"
 
 namespace warpstring {
 
+struct Account;
 class ActiveJob;
 
 // One queue: the policy that decides which pieces run together and when. It has no threads, locks
 // or clock of its own.
 //
-// Keys take turns, and within a key jobs take turns, a piece each. So a small request waits for
-// one piece of a large one, never for all of it.
+// Clients take turns, a batch each. So do the keys of a client, and the jobs of such a key take a
+// piece each. Other clients' jobs with that key fill the batch, in turn too. So a request waits for
+// one batch of each other client, however many jobs or keys that client has.
 class Batcher {
-  struct Group;
+  struct Line;
 
  public:
   struct Limits {
@@ -37,11 +42,12 @@ class Batcher {
     int64_t weight;
   };
 
-  // A job's place in a queue. The job owns it, so that queueing allocates and looks up nothing
-  // while the scheduler is locked. It waits in one batcher at a time, and stays put meanwhile.
+  // A job's place in a queue. The job owns it, so that joining jobs of the same client and key
+  // allocates nothing while the scheduler is locked. It waits in one batcher at a time, and stays
+  // put meanwhile.
   class Ticket {
    public:
-    explicit Ticket(ActiveJob* job) : job_(job) {}
+    explicit Ticket(ActiveJob* job, const Account* client = nullptr) : job_(job), client_(client) {}
     Ticket(const Ticket&) = delete;
     Ticket& operator=(const Ticket&) = delete;
 
@@ -51,11 +57,11 @@ class Batcher {
     friend class Batcher;
 
     ActiveJob* job_;
+    const Account* client_;
     absl::InlinedVector<Task, 1> tasks_;
-    size_t taken_ = 0;  // The tasks before this one have left.
-    std::list<Group>::iterator group_;
-    Ticket* before_ = nullptr;  // In a ring with its group's other tickets, while it waits.
-    Ticket* after_ = nullptr;
+    size_t taken_ = 0;      // The tasks before this one have left.
+    Line* line_ = nullptr;  // While it waits.
+    RingLink<Ticket> in_line_;
   };
 
   explicit Batcher(const Limits& limits) : limits_(limits) {}
@@ -66,6 +72,11 @@ class Batcher {
   // Tasks of one key and different jobs, that fill a batch or have waited for max_delay; otherwise
   // none. They weigh at most max_weight together, unless there is only one.
   std::vector<Task> TakeReadyBatch(absl::Time now);
+
+  // The same from only one client: the first for which `suits` holds, and whose next task is no
+  // heavier than a batch.
+  std::vector<Task> TakeReadyBatchOf(const std::function<bool(const Account*)>& suits,
+                                     absl::Time now);
 
   // When TakeReadyBatch will next give something, unless more is added.
   absl::Time NextReadyTime() const;
@@ -79,25 +90,61 @@ class Batcher {
   std::vector<Task> TakeAll();
 
   void set_max_delay(absl::Duration max_delay) { limits_.max_delay = max_delay; }
-  bool empty() const { return groups_.empty(); }
+  bool empty() const { return parties_.empty(); }
 
  private:
+  struct Group;
+  struct Party;
+
+  // The jobs of one client with one key.
+  struct Line {
+    Group* group = nullptr;
+    Party* party = nullptr;
+    Ring<Ticket, &Ticket::in_line_> tickets;
+    int64_t jobs = 0;
+    RingLink<Line> in_group;
+    RingLink<Line> in_party;
+  };
+
+  // The lines of one key.
   struct Group {
     std::string key;
     absl::Time since;
     int64_t weight = 0;
     int64_t jobs = 0;
-    Ticket* first = nullptr;
+    Ring<Line, &Line::in_group> lines;
+    RingLink<Group> in_queue;
+  };
+
+  // The lines of one client.
+  struct Party {
+    const Account* client = nullptr;
+    Ring<Line, &Line::in_party> lines;
+    RingLink<Party> in_queue;
+  };
+
+  // A line that has a part in the batch being made, and how many of its jobs have yet to.
+  struct Source {
+    Line* line;
+    int64_t jobs;
   };
 
   bool IsFull(const Group& group) const;
   absl::Time ReadyTime(const Group& group) const;
-  // Also ends the group, if the ticket was its last.
+  Line* ReadyLine(const Party& party, absl::Time now) const;
+  std::vector<Task> TakeTurn(Line& leader, bool with_others);
+
+  Line& LineFor(std::string_view key, const Account* client, absl::Time now);
+  // Also ends its line, group and party, if the ticket was their last.
   void Unlink(Ticket& ticket);
 
   Limits limits_;
-  std::list<Group> groups_;
-  absl::flat_hash_map<std::string_view, std::list<Group>::iterator> by_key_;
+  Ring<Group, &Group::in_queue> groups_;
+  Ring<Party, &Party::in_queue> parties_;
+  absl::flat_hash_map<std::string_view, std::unique_ptr<Group>> by_key_;
+  absl::flat_hash_map<const Account*, std::unique_ptr<Party>> by_client_;
+  absl::flat_hash_map<std::pair<const Group*, const Account*>, std::unique_ptr<Line>> lines_;
+  std::vector<Source> sources_;  // Kept only for its memory.
 };
 
 }  // namespace warpstring

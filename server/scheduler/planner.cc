@@ -6,7 +6,6 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 
 namespace warpstring {
@@ -19,32 +18,17 @@ int64_t OutputBytes(const Job& job) { return job.output ? std::ssize(*job.output
 
 }  // namespace
 
-Planner::Planner(const SchedulerOptions& options, const Backends& backends,
+Planner::Planner(const SchedulerOptions& options, const Backends& backends, QueueRoom& room,
                  SchedulerObserver& observer)
     : options_(options),
       backends_(backends),
+      room_(room),
       observer_(observer),
-      queue_budget_(options.max_queue_bytes),
       reply_budget_(options.max_unsent_bytes) {}
 
-absl::StatusOr<Reservation> Planner::Reserve(int64_t request_bytes) {
-  const int64_t limit = queue_budget_.capacity();
-  if (request_bytes > limit) {
-    return LimitExceeded(absl::StrCat("the request has ", request_bytes,
-                                      " bytes, over the limit of ", limit, " (--max-queue-bytes)"),
-                         {.reason = "REQUEST_TOO_LARGE", .needed = request_bytes});
-  }
-  const int64_t bytes = std::max(request_bytes, std::min(Scheduler::kMinRequestBytes, limit));
-  if (!queue_budget_.TryTake(bytes)) {
-    return MakeError(
-        absl::StatusCode::kUnavailable,
-        absl::StrCat("the queue is full at ", limit, " bytes (--max-queue-bytes); retry later"),
-        {.reason = "QUEUE_FULL"});
-  }
-  return Reservation(queue_budget_, bytes);
-}
-
-absl::Status Planner::Accept(Job& job, bool stateful) {
+absl::Status Planner::Accept(Job& job, bool stateful, const Account* client) {
+  if (client != nullptr)
+    WS_RETURN_IF_ERROR(ClientQuota::CheckUnsentShare(*client, reply_budget_, 0));
   if (!stateful) WS_RETURN_IF_ERROR(job.input.CheckRowBytes(options_.max_row_bytes));
   WS_RETURN_IF_ERROR(job.operation->CheckGrowth(job.input, MaxStepBytes(job)));
   return AdmitPieces(job);
@@ -57,7 +41,7 @@ absl::Status Planner::AdmitPieces(Job& job) {
       job.memory.bytes() >= job.input.bytes()) {
     return absl::OkStatus();
   }
-  absl::StatusOr<Reservation> memory = Reserve(bytes);
+  absl::StatusOr<Reservation> memory = room_.Admit(bytes);
   if (!memory.ok()) return memory.status();
   job.memory = *std::move(memory);
   return absl::OkStatus();
@@ -67,7 +51,8 @@ int64_t Planner::MaxStepBytes(const Job& job) const {
   return std::min(options_.max_response_bytes + OutputBytes(job), kMaxBufferBytes);
 }
 
-Planner::Plan Planner::PlanPieces(Job request, int bulk_lanes, Done done, absl::Time now) {
+Planner::Plan Planner::PlanPieces(Job request, Account* client, int bulk_lanes, Done done,
+                                  absl::Time now) {
   const int64_t weight = request.input.weight() * request.operation->expansion();
   const char* const cpu_reason = bulk_lanes > 0 ? request.cpu_reason : nullptr;
   const int gpu_lanes = request.cpu_reason != nullptr || request.cpu_only ? 0 : bulk_lanes;
@@ -97,9 +82,9 @@ Planner::Plan Planner::PlanPieces(Job request, int bulk_lanes, Done done, absl::
   // A result may fill the client's own memory. Counting on beyond that tells how much it needs.
   const int64_t in_reply =
       std::min(options_.max_response_bytes, request.max_result_bytes.value_or(kMaxBufferBytes));
-  auto quota = std::make_shared<ReplyQuota>(
+  auto quota = std::make_shared<ClientQuota>(
       std::min<int64_t>(in_reply + OutputBytes(request), std::numeric_limits<int32_t>::max()),
-      reply_budget_);
+      reply_budget_, client);
   const ActiveJob::Sizes sizes = {piece_bytes[static_cast<int>(side)], MaxStepBytes(request),
                                   in_reply, side};
   auto job = std::make_unique<ActiveJob>(std::move(request), std::move(done), std::move(quota),
@@ -112,12 +97,13 @@ Planner::Plan Planner::PlanPieces(Job request, int bulk_lanes, Done done, absl::
   return {std::move(job), side};
 }
 
-Planner::Plan Planner::PlanWhole(Job request, const StatefulOperation& operation, Placement side,
-                                 Done done, absl::Time now) {
+Planner::Plan Planner::PlanWhole(Job request, Account* client, const StatefulOperation& operation,
+                                 Placement side, Done done, absl::Time now) {
   const int64_t limit = options_.max_response_bytes;
-  auto job = std::make_unique<ActiveJob>(std::move(request), std::move(done),
-                                         std::make_shared<ReplyQuota>(limit, reply_budget_),
-                                         ActiveJob::Sizes{2 * kMaxBufferBytes, limit, limit}, now);
+  auto job =
+      std::make_unique<ActiveJob>(std::move(request), std::move(done),
+                                  std::make_shared<ClientQuota>(limit, reply_budget_, client),
+                                  ActiveJob::Sizes{2 * kMaxBufferBytes, limit, limit}, now);
   job->set_stateful(operation);
   return {std::move(job), side};
 }

@@ -10,6 +10,7 @@
 #include "server/scheduler/active_job.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/observer.h"
+#include "server/scheduler/queue_room.h"
 #include "server/scheduler/router.h"
 #include "server/scheduler/scheduler.h"
 
@@ -31,22 +32,19 @@ class Planner {
     Placement side;
   };
 
-  Planner(const SchedulerOptions& options, const Backends& backends, SchedulerObserver& observer);
-
-  // As Scheduler::Admit, but for the drain.
-  absl::StatusOr<Reservation> Reserve(int64_t request_bytes);
+  Planner(const SchedulerOptions& options, const Backends& backends, QueueRoom& room,
+          SchedulerObserver& observer);
 
   // An error means that the job must not run. Otherwise its reservation may have grown.
-  absl::Status Accept(Job& job, bool stateful);
+  absl::Status Accept(Job& job, bool stateful, const Account* client);
 
   // `bulk_lanes` are those of the healthy GPUs that take jobs of any size.
-  Plan PlanPieces(Job request, int bulk_lanes, Done done, absl::Time now);
+  Plan PlanPieces(Job request, Account* client, int bulk_lanes, Done done, absl::Time now);
 
   // For a job that runs whole, on the side that holds its state.
-  Plan PlanWhole(Job request, const StatefulOperation& operation, Placement side, Done done,
-                 absl::Time now);
+  Plan PlanWhole(Job request, Account* client, const StatefulOperation& operation, Placement side,
+                 Done done, absl::Time now);
 
-  int64_t queue_bytes() const { return queue_budget_.used(); }
   int64_t unsent_bytes() const { return reply_budget_.used(); }
 
  private:
@@ -55,9 +53,9 @@ class Planner {
 
   const SchedulerOptions options_;
   const Backends backends_;
+  QueueRoom& room_;
   SchedulerObserver& observer_;
   // Every job changes these, from several cores, so each has a cache line of its own.
-  alignas(64) Budget queue_budget_;
   alignas(64) Budget reply_budget_;
   alignas(64) Router router_;
 };

@@ -17,22 +17,22 @@
 #include "server/scheduler/batcher.h"
 #include "server/scheduler/crew.h"
 #include "server/scheduler/planner.h"
+#include "server/scheduler/queue_room.h"
+#include "server/scheduler/queues.h"
 
 namespace warpstring {
 namespace {
 
 // A GPU with enough lanes keeps its first for small jobs, so that they never wait for large ones.
-// As that one lane takes them all, they also gather into batches before they take more cores.
 constexpr int kMinLanesForExpress = 3;
-constexpr int64_t kSmallBatchWeight = 256 << 10;
-// When small jobs have waited this long, the other lanes help.
-constexpr absl::Duration kExpressPatience = absl::Microseconds(50);
 // How long one lane for small jobs stays awake after a batch. On the CPU that takes cores to spare.
 constexpr absl::Duration kLingerTime = absl::Milliseconds(2);
 constexpr int kMinCpuLanesToLinger = 8;
 // CPU lanes can fill every core. The threads that feed the GPUs and the network need little, but at
 // once.
 constexpr int kCpuLaneNiceness = 10;
+// The spare lane works once no other CPU lane has begun a batch for this long.
+constexpr absl::Duration kStuckTime = absl::Milliseconds(10);
 
 absl::Status ShuttingDown() {
   return MakeError(absl::StatusCode::kUnavailable, "the server is shutting down; retry on another",
@@ -48,22 +48,13 @@ absl::Status Expired() {
                    {.reason = "DEADLINE_EXCEEDED"});
 }
 
-// The tasks that wait for some lanes, and those of the lanes that are idle.
-struct Queue {
-  Batcher batcher;
-  Crew& crew;
-  bool suits_all = true;  // Whether any lane of the crew can take them.
-};
-
 struct Device {
   std::unique_ptr<Backend> backend;
   Placement placement;
   std::atomic<bool> healthy = true;  // Changes under the lock.
   int busy_lanes = 0;
-  std::optional<Queue> tied;  // Of a GPU: the jobs whose state it holds.
+  Queue* tied = nullptr;  // Of a GPU.
 };
-
-constexpr int kCpuHome = -1;  // The GPUs count from 0.
 
 }  // namespace
 
@@ -74,25 +65,23 @@ class Scheduler::Impl {
       : options_(options),
         observer_(observer),
         clock_(clock),
+        cpu_lanes_(cpu->lanes()),
         gpu_batch_bytes_(gpus.empty() ? 0 : gpus.front()->batch_bytes()),
         has_express_(!gpus.empty() && gpus.front()->lanes() >= kMinLanesForExpress),
+        room_(options.max_queue_bytes, clock),
         planner_(options,
-                 {.cpu_lanes = cpu->lanes(),
+                 {.cpu_lanes = cpu_lanes_,
                   .cpu_batch_bytes = cpu->batch_bytes(),
                   .gpu_batch_bytes = gpu_batch_bytes_,
                   .has_express = has_express_},
-                 observer),
+                 room_, observer),
         cpu_{.backend = std::move(cpu), .placement = Placement::kCpu},
-        for_cpu_{.batcher = MakeBatcher(cpu_.backend->batch_bytes()), .crew = cpu_crew_},
-        bulk_{.batcher = MakeBatcher(gpu_batch_bytes_), .crew = bulk_crew_},
-        express_{.batcher = MakeBatcher(std::min(gpu_batch_bytes_, kSmallBatchWeight)),
-                 .crew = express_crew_} {
+        queues_(options, cpu_.backend->batch_bytes(), gpu_batch_bytes_, gpus.size(), bulk_lanes_) {
     for (std::unique_ptr<Backend>& backend : gpus) {
       Device& gpu = gpus_.emplace_back();
       gpu.backend = std::move(backend);
       gpu.placement = Placement::kCuda;
-      queues_.push_back(&gpu.tied.emplace(
-          Queue{MakeBatcher(gpu_batch_bytes_), bulk_crew_, /*suits_all=*/gpus.size() == 1}));
+      gpu.tied = &queues_.tied(static_cast<int>(gpus_.size()) - 1);
       bulk_lanes_ += BulkLanesOf(gpu);
     }
     StartLanes(cpu_);
@@ -107,18 +96,21 @@ class Scheduler::Impl {
     lock.unlock();
     for (std::thread& thread : threads_) thread.join();
     lock.lock();
-    for (Queue* queue : queues_) AbortAll(*queue, ShuttingDown());
+    for (Queue* queue : queues_.all()) AbortAll(*queue, ShuttingDown());
     UnlockAndAnswer(lock);
   }
 
-  absl::StatusOr<Reservation> Admit(int64_t request_bytes) {
-    if (draining_) return ShuttingDown();
-    return planner_.Reserve(request_bytes);
+  void AddSpareLane(std::unique_ptr<Backend> backend) {
+    spare_.backend = std::move(backend);
+    threads_.emplace_back([this] { RunSpareLane(); });
   }
 
-  void Submit(Job request, Done done) {
+  QueueRoom& room() { return room_; }
+
+  void Submit(Job request, Done done, Account* client) {
     const auto* stateful = dynamic_cast<const StatefulOperation*>(request.operation.get());
-    if (absl::Status refusal = planner_.Accept(request, stateful != nullptr); !refusal.ok()) {
+    if (absl::Status refusal = planner_.Accept(request, stateful != nullptr, client);
+        !refusal.ok()) {
       request.memory.Release();
       done({.status = std::move(refusal)});
       return;
@@ -126,21 +118,21 @@ class Scheduler::Impl {
     const absl::Time now = clock_.Now();
     auto [owned, side] =
         stateful != nullptr
-            ? planner_.PlanWhole(std::move(request), *stateful, SettleHome(*stateful),
+            ? planner_.PlanWhole(std::move(request), client, *stateful, SettleHome(*stateful),
                                  std::move(done), now)
-            : planner_.PlanPieces(std::move(request), bulk_lanes_, std::move(done), now);
+            : planner_.PlanPieces(std::move(request), client, bulk_lanes_, std::move(done), now);
     ActiveJob& job = *owned;
     job.WatchCancellation([this, &job] { Cancel(job); });
 
     Lock lock(mutex_);
     job.Enter(std::move(owned));
     ++open_jobs_;
-    for (int piece = 0; piece < job.piece_count(); ++piece) Enqueue(job, side, piece, now);
+    for (int piece = 0; piece < job.piece_count(); ++piece) queues_.Add(job, side, piece, now);
     if (const absl::Time deadline = job.job().deadline; deadline != absl::InfiniteFuture()) {
       deadlines_.emplace(deadline, &job);
       if (deadline < timer_wakes_at_) timer_.Call(1);
     }
-    CallLanes(QueueFor(job, side), job.piece_count(), now);
+    queues_.CallLanes(queues_.For(job, side), job.piece_count(), now);
     // A cancellation before this point found the job outside.
     if (job.job().cancel.stop_requested()) Abort(job, Cancelled());
     if (stateful != nullptr && !job.settled() && !HomeOf(job).healthy) Abort(job, StateLost());
@@ -156,9 +148,8 @@ class Scheduler::Impl {
   }
 
   void Drain() {
-    draining_ = true;
     const Lock lock(mutex_);
-    for (Queue* queue : queues_) queue->batcher.set_max_delay(absl::ZeroDuration());
+    for (Queue* queue : queues_.all()) queue->batcher.set_max_delay(absl::ZeroDuration());
     WakeAll();
   }
 
@@ -170,8 +161,7 @@ class Scheduler::Impl {
   }
 
   SchedulerStats stats() const {
-    SchedulerStats stats = {.queue_bytes = planner_.queue_bytes(),
-                            .unsent_bytes = planner_.unsent_bytes()};
+    SchedulerStats stats = {.queue_bytes = room_.used(), .unsent_bytes = planner_.unsent_bytes()};
     for (const Device& gpu : gpus_) {
       stats.gpus.push_back({.info = gpu.backend->device().value_or(DeviceInfo()),
                             .healthy = gpu.healthy,
@@ -186,16 +176,15 @@ class Scheduler::Impl {
   const Clock& clock() const { return clock_; }
 
  private:
-  Batcher MakeBatcher(int64_t max_weight) const {
-    return Batcher({max_weight, options_.max_batch_requests, options_.max_batch_delay});
-  }
-
   int BulkLanesOf(const Device& gpu) const { return gpu.backend->lanes() - (has_express_ ? 1 : 0); }
 
   void StartLanes(Device& device) {
     for (int lane = 0; lane < device.backend->lanes(); ++lane) {
-      Queue& queue = &device == &cpu_ ? for_cpu_ : has_express_ && lane == 0 ? express_ : bulk_;
-      threads_.emplace_back([this, &device, lane, &queue] { RunLane(device, lane, queue); });
+      const Queues::Seat seat = &device == &cpu_ ? Queues::Seat{queues_.cpu()}
+                                : has_express_ && lane == 0
+                                    ? Queues::Seat{queues_.express()}
+                                    : Queues::Seat{queues_.bulk(), device.tied};
+      threads_.emplace_back([this, &device, lane, seat] { RunLane(device, lane, seat); });
     }
   }
 
@@ -229,54 +218,81 @@ class Scheduler::Impl {
     }
   }
 
-  void RunLane(Device& device, int lane, Queue& own) {
-    if (&device == &cpu_ && !gpus_.empty()) std::ignore = nice(kCpuLaneNiceness);  // This thread's.
+  void RunLane(Device& device, int lane, Queues::Seat seat) {
+    const bool on_cpu = &device == &cpu_;
+    if (on_cpu && !gpus_.empty()) std::ignore = nice(kCpuLaneNiceness);  // This thread's.
     const bool may_linger =
-        &own == &express_ || (&own == &for_cpu_ && cpu_.backend->lanes() >= kMinCpuLanesToLinger);
-    const Queue* last = nullptr;  // Of the last batch, unless the lane has waited since.
-    Queue* const tied = &own == &bulk_ ? &*device.tied : nullptr;
-    bool tied_is_next = false;
+        on_cpu ? cpu_lanes_ >= kMinCpuLanesToLinger : &seat.own == &queues_.express();
+    Crew& crew = seat.own.crew;
     Lock lock(mutex_);
     while (!stopping_ && device.healthy) {
       const absl::Time now = clock_.Now();
       ExpireJobs(now);
       if (settled_.empty()) {
-        const absl::Time tied_ready =
-            tied != nullptr ? tied->batcher.NextReadyTime() : absl::InfiniteFuture();
-        // A lane that helps with small jobs still gives its own queues every other turn.
-        const bool helps = &own == &bulk_ && express_.batcher.IsBehind(now, kExpressPatience) &&
-                           (last != &express_ || (bulk_.batcher.empty() && tied_ready > now));
-        const bool takes_tied = tied_ready <= now && (tied_is_next || bulk_.batcher.empty());
-        Queue& queue = helps ? express_ : takes_tied ? *tied : own;
-        if (!helps) tied_is_next = !takes_tied;
-        const Batch batch = StartBatch(queue, now);
-        if (batch.tasks.empty()) {
-          const absl::Duration idle = std::min(own.batcher.NextReadyTime(), tied_ready) - now;
-          if (std::exchange(last, nullptr) == &own && may_linger && !own.crew.lingering()) {
-            own.crew.Linger(lock, std::min(idle, kLingerTime));
+        std::vector<Batcher::Task> tasks = queues_.TakeFor(seat, now);
+        if (tasks.empty()) {
+          const absl::Duration idle = Queues::NextReadyTime(seat) - now;
+          if (std::exchange(seat.last, nullptr) == &seat.own && may_linger && !crew.lingering()) {
+            crew.Linger(lock, std::min(idle, kLingerTime));
           } else {
-            own.crew.Sleep(lock, idle);
+            crew.Sleep(lock, idle);
           }
           continue;
         }
-        last = &queue;
-        // One call may have stood for both of its queues.
-        if (&queue == tied && !bulk_.batcher.empty()) CallLanes(bulk_, 1, now);
-        if (&queue != tied && tied_ready <= now) CallLanes(*tied, 1, now);
-        Execute(device, lane, batch, lock);
+        if (on_cpu) cpu_began_at_ = now;
+        Execute(device, lane, std::move(tasks), now, lock);
       }
       UnlockAndAnswer(lock);
       lock.lock();
     }
-    own.crew.CallAll();  // If its GPU has failed, this lane may have taken a call for the others.
+    crew.CallAll();  // If its GPU has failed, this lane may have taken a call for the others.
+  }
+
+  // A row is never cut, so one client's rows could hold every CPU lane for seconds.
+  void RunSpareLane() {
+    const auto holds_no_lane = [](const Account* client) {
+      return client != nullptr && client->pieces_on_cpu == 0;
+    };
+    Lock lock(mutex_);
+    while (!stopping_) {
+      const absl::Time now = clock_.Now();
+      ExpireJobs(now);
+      if (settled_.empty()) {
+        const bool all_busy = cpu_.busy_lanes == cpu_lanes_;
+        const bool stuck = all_busy && now - cpu_began_at_ >= kStuckTime;
+        std::vector<Batcher::Task> tasks;
+        if (stuck) tasks = queues_.cpu().batcher.TakeReadyBatchOf(holds_no_lane, now);
+        if (tasks.empty()) {
+          // It looks again by itself while the others may be stuck, so that jobs need not call it.
+          spare_is_off_ = !all_busy && now - cpu_began_at_ >= kStuckTime;
+          spare_crew_.Sleep(lock, spare_is_off_ ? absl::InfiniteDuration() : kStuckTime);
+          continue;
+        }
+        Execute(spare_, 0, std::move(tasks), now, lock);
+      }
+      UnlockAndAnswer(lock);
+      lock.lock();
+    }
   }
 
   // Releases the lock meanwhile.
-  void Execute(Device& device, int lane, const Batch& batch, Lock& lock) {
-    ++device.busy_lanes;
+  void Execute(Device& device, int lane, std::vector<Batcher::Task> tasks, absl::Time now,
+               Lock& lock) {
+    const bool on_cpu = device.placement == Placement::kCpu;
+    Batch batch = {.tasks = std::move(tasks)};
+    batch.pieces.reserve(batch.tasks.size());
+    for (const Batcher::Task& task : batch.tasks) {
+      ActiveJob& job = task.ticket->job();
+      job.OnBatchStart(static_cast<int>(batch.tasks.size()), now);
+      batch.pieces.push_back(&job.piece(task.piece));
+      if (on_cpu && job.client() != nullptr) ++job.client()->pieces_on_cpu;
+    }
+    if (++device.busy_lanes == cpu_lanes_ && on_cpu && std::exchange(spare_is_off_, false)) {
+      spare_crew_.Call(1);
+    }
     lock.unlock();
     const absl::Status status = batch.Run(*device.backend, lane, device.placement, observer_);
-    if (!status.ok() && &device != &cpu_) GiveUpOn(device, status);
+    if (!status.ok() && !on_cpu) GiveUpOn(device, status);
     batch.Collect(observer_);
     const absl::Time end = clock_.Now();
     lock.lock();
@@ -291,9 +307,9 @@ class Scheduler::Impl {
     int moved = 0;
     bulk_lanes_ -= BulkLanesOf(gpu);
     if (bulk_lanes_ == 0) {
-      for (Queue* queue : {&bulk_, &express_}) {
+      for (Queue* queue : {&queues_.bulk(), &queues_.express()}) {
         for (const Batcher::Task& task : queue->batcher.TakeAll()) {
-          Enqueue(task.ticket->job(), Placement::kCpu, task.piece, clock_.Now());
+          queues_.Add(task.ticket->job(), Placement::kCpu, task.piece, clock_.Now());
           ++moved;
         }
       }
@@ -310,7 +326,9 @@ class Scheduler::Impl {
   // The functions from here on need the lock.
 
   void WakeAll() {
-    for (Crew* crew : {&for_cpu_.crew, &bulk_.crew, &express_.crew, &timer_}) crew->CallAll();
+    queues_.CallAllLanes();
+    spare_crew_.CallAll();
+    timer_.CallAll();
   }
 
   Device& HomeOf(const ActiveJob& job) {
@@ -318,62 +336,24 @@ class Scheduler::Impl {
     return device == kCpuHome ? cpu_ : gpus_[device];
   }
 
-  Queue& GpuQueueFor(const ActiveJob& job) {
-    if (job.stateful() != nullptr && HomeOf(job).tied) return *HomeOf(job).tied;
-    return job.small() ? express_ : bulk_;
-  }
-
-  // The last GPU may have failed since the side was chosen. A job with state cannot move even then.
-  Queue& QueueFor(const ActiveJob& job, Placement side) {
-    const bool moves = bulk_lanes_ == 0 && job.stateful() == nullptr;
-    return side == Placement::kCpu || moves ? for_cpu_ : GpuQueueFor(job);
-  }
-
-  void Enqueue(ActiveJob& job, Placement side, int piece, absl::Time now) {
-    Queue& queue = QueueFor(job, side);
-    queue.batcher.Add(job.job().operation->key(),
-                      job.TaskFor(&queue == &for_cpu_ ? Placement::kCpu : side, piece), now);
-  }
-
-  std::vector<Batcher::Task> Dequeue(ActiveJob& job, Placement side, int first_piece) {
-    Queue& queue = side == Placement::kCpu ? for_cpu_ : GpuQueueFor(job);
-    return queue.batcher.Remove(job.ticket(side), first_piece);
-  }
-
-  void CallLanes(Queue& queue, int lanes, absl::Time now) {
-    queue.crew.Call(queue.suits_all ? lanes : bulk_lanes_.load());
-    if (&queue == &express_ && queue.batcher.IsBehind(now, kExpressPatience)) bulk_.crew.Call(1);
-  }
-
-  Batch StartBatch(Queue& queue, absl::Time now) {
-    Batch batch = {.tasks = queue.batcher.TakeReadyBatch(now)};
-    if (batch.tasks.empty()) return batch;
-    batch.pieces.reserve(batch.tasks.size());
-    for (const Batcher::Task& task : batch.tasks) {
-      ActiveJob& job = task.ticket->job();
-      job.OnBatchStart(static_cast<int>(batch.tasks.size()), now);
-      batch.pieces.push_back(&job.piece(task.piece));
-    }
-    if (!queue.batcher.empty()) CallLanes(queue, 1, now);
-    return batch;
-  }
-
   void EndBatch(Placement side, const Batch& batch, absl::Time now) {
     for (const Batcher::Task& task : batch.tasks) {
       ActiveJob& job = task.ticket->job();
+      if (side == Placement::kCpu && job.client() != nullptr) --job.client()->pieces_on_cpu;
       Piece& piece = job.piece(task.piece);
       if (piece.outcome.fallback_reason == nullptr) {
         job.OnPieceDone(task.piece, side, now);
       } else {
         piece.Reset();
-        Enqueue(job, Placement::kCpu, task.piece, now);
-        for_cpu_.crew.Call(1);
+        queues_.Add(job, Placement::kCpu, task.piece, now);
+        queues_.cpu().crew.Call(1);
       }
       if (job.GiveUpTrial(side, now)) {
         const Placement other = side == Placement::kCpu ? Placement::kCuda : Placement::kCpu;
-        for (const Batcher::Task& left : Dequeue(job, side, 0))
-          Enqueue(job, other, left.piece, now);
-        QueueFor(job, other).crew.CallAll();
+        for (const Batcher::Task& left : queues_.Remove(job, side, 0)) {
+          queues_.Add(job, other, left.piece, now);
+        }
+        queues_.For(job, other).crew.CallAll();
       }
       Review(job);
     }
@@ -401,7 +381,7 @@ class Scheduler::Impl {
   void Review(ActiveJob& job) {
     if (job.wanted_pieces() < job.piece_count()) {
       for (const Placement side : {Placement::kCpu, Placement::kCuda}) {
-        job.OnPiecesDropped(std::ssize(Dequeue(job, side, job.wanted_pieces())));
+        job.OnPiecesDropped(std::ssize(queues_.Remove(job, side, job.wanted_pieces())));
       }
     }
     if (!job.settled()) return;
@@ -421,11 +401,12 @@ class Scheduler::Impl {
   const SchedulerOptions options_;
   SchedulerObserver& observer_;
   const Clock& clock_;
+  const int cpu_lanes_;
   const int64_t gpu_batch_bytes_;
   const bool has_express_;
-  std::atomic<bool> draining_ = false;
   std::atomic<int> bulk_lanes_ = 0;  // Of the healthy GPUs. Changes under the lock.
   std::atomic<size_t> homes_given_ = 0;
+  QueueRoom room_;
   Planner planner_;
 
   alignas(64) mutable BriefMutex mutex_;  // Guards what follows, except for the back ends.
@@ -434,15 +415,13 @@ class Scheduler::Impl {
   std::set<std::pair<absl::Time, ActiveJob*>> deadlines_;
   absl::Time timer_wakes_at_ = absl::InfiniteFuture();
   bool stopping_ = false;
-  Crew cpu_crew_;
-  Crew bulk_crew_;
-  Crew express_crew_;
   Device cpu_;
   std::deque<Device> gpus_;
-  Queue for_cpu_;
-  Queue bulk_;
-  Queue express_;
-  std::vector<Queue*> queues_ = {&for_cpu_, &bulk_, &express_};  // And the tied ones.
+  Queues queues_;
+  Device spare_ = {.placement = Placement::kCpu};
+  Crew spare_crew_;
+  bool spare_is_off_ = false;                       // Whether it sleeps until it is called.
+  absl::Time cpu_began_at_ = absl::InfinitePast();  // The latest batch of the other CPU lanes.
   Crew timer_;
 
   std::vector<std::thread> threads_;
@@ -455,11 +434,26 @@ Scheduler::Scheduler(const SchedulerOptions& options, std::unique_ptr<Backend> c
 
 Scheduler::~Scheduler() = default;
 
-absl::StatusOr<Reservation> Scheduler::Admit(int64_t request_bytes) {
-  return impl_->Admit(request_bytes);
+void Scheduler::AddSpareLane(std::unique_ptr<Backend> spare) {
+  impl_->AddSpareLane(std::move(spare));
 }
 
-void Scheduler::Submit(Job job, Done done) { impl_->Submit(std::move(job), std::move(done)); }
+absl::StatusOr<Admission> Scheduler::Admit(Account* client, int64_t request_bytes) {
+  return impl_->room().Admit(client, request_bytes);
+}
+
+absl::StatusOr<Reservation> Scheduler::Admit(int64_t request_bytes) {
+  return impl_->room().Admit(request_bytes);
+}
+
+absl::Status Scheduler::CheckProspects(const Account& client) {
+  return impl_->room().CheckProspects(client);
+}
+
+void Scheduler::Submit(Job job, Done done, Account* client) {
+  impl_->Submit(std::move(job), std::move(done), client);
+}
+
 std::shared_ptr<void> Scheduler::Pin(absl::Span<char> memory) { return impl_->Pin(memory); }
 void Scheduler::Drain() { impl_->Drain(); }
 void Scheduler::Tick() { impl_->Tick(); }

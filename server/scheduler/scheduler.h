@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/backend/backend.h"
+#include "server/scheduler/account.h"
 #include "server/scheduler/clock.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/observer.h"
@@ -58,21 +59,31 @@ class Scheduler {
   // Waits for running batches, and answers the jobs that still wait with UNAVAILABLE.
   ~Scheduler();
 
+  // A CPU back end of one lane, for when long pieces hold all the others. It then takes the light
+  // work of the clients that have none of those pieces. Call this at most once, before any job.
+  void AddSpareLane(std::unique_ptr<Backend> spare);
+
   // Reserves room in the queue for a request of this size; call it before any costly decoding.
-  // UNAVAILABLE, which is worth a retry, when the queue is full or the scheduler is draining.
+  // UNAVAILABLE, which is worth a retry, when the queue or the client's share of it is full.
   // RESOURCE_EXHAUSTED when the request could never fit.
+  absl::StatusOr<Admission> Admit(Account* client, int64_t request_bytes);
+  // The same with no regard to shares, for what an admitted request needs later.
   absl::StatusOr<Reservation> Admit(int64_t request_bytes);
 
+  // For a request that has yet to arrive: UNAVAILABLE if the client's last few were refused, and
+  // the smallest of them still would be.
+  absl::Status CheckProspects(const Account& client);
+
   // Never blocks on other work. A job that is cancelled or passes its deadline starts no further
-  // piece, and is answered as soon as its running pieces end.
-  void Submit(Job job, Done done);
+  // piece, and is answered as soon as its running pieces end. The client must outlive the answer's
+  // quota.
+  void Submit(Job job, Done done, Account* client = nullptr);
 
   // Lets the GPUs copy straight from and to this memory for as long as the handle lives, which must
   // be less than the scheduler. Null if none can. Making and dropping a handle both block.
   std::shared_ptr<void> Pin(absl::Span<char> memory);
 
-  // Makes Admit refuse from now on. Admitted requests may still be submitted, and all jobs finish,
-  // no longer waiting for company.
+  // From now on no job waits for company.
   void Drain();
 
   // Acts on the clock's present time. The scheduler does so by itself as real time passes; whoever

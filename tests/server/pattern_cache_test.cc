@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <future>
 #include <memory>
@@ -85,6 +86,60 @@ TEST(CompileThreadsTest, SmallSetDoesNotWaitForLargeOnes) {
     large.Open();
   }
   EXPECT_EQ(large_done, 5);
+}
+
+TEST(CompileThreadsTest, OneClientsSlowRegexesLeaveAThreadForOthers) {
+  Valve slow;
+  slow.Shut();
+  const auto compile = [&slow](std::string id, const PatternSpec& spec) {
+    if (spec.regexes[0] != "quick") slow.Pass();
+    return std::make_shared<const PatternSet>(PatternSet{.id = std::move(id)});
+  };
+  const std::array<int, 2> clients = {};
+  std::promise<bool> quick;
+  PatternCacheObserver observer;
+  PatternCache cache({.compile = compile}, observer);
+  for (int i = 0; i < 10; ++i) {
+    cache.Get({.regexes = {std::to_string(i)}}, {}, [](const auto& /*set*/) {}, &clients[0]);
+  }
+  slow.AwaitArrivals(3);
+  cache.Get(
+      {.regexes = {"quick"}}, {}, [&](const auto& set) { quick.set_value(set.ok()); }, &clients[1]);
+  EXPECT_TRUE(quick.get_future().get());
+  EXPECT_EQ(slow.arrivals(), 3);
+  slow.Open();
+}
+
+TEST(CompileQueueTest, ClientsTakeTurnsHoweverManySetsTheyHave) {
+  const std::array<int, 2> clients = {};
+  CompileQueue queue(/*max_small_cost=*/0);
+  std::map<std::string, CompileQueue::Entry> entries;
+  for (const std::string id : {"a1", "a2", "a3", "a4", "b1", "b2"}) {
+    entries[id] = queue.Add(&clients[id[0] - 'a'], 1, id);
+  }
+  EXPECT_FALSE(queue.Begin(/*only_small=*/true));
+  std::string order;
+  while (const std::optional<CompileQueue::Work> work = queue.Begin(/*only_small=*/false)) {
+    queue.Remove(entries[work->id]);
+    queue.End(*work);
+    order += work->id;
+  }
+  EXPECT_EQ(order, "a1b1a2b2a3a4");
+}
+
+TEST(SetStoreTest, OneClientsSetsLeaveRoomForAnother) {
+  const std::array<int, 2> clients = {};
+  SetStore store(80, 80);
+  std::vector<PatternSetPtr> held;
+  const auto add = [&](int client) {
+    const PatternSet set = {.id = std::to_string(held.size()), .memory_bytes = 1};
+    auto added = store.Add(std::make_shared<const PatternSet>(set), &clients[client]);
+    if (added.ok()) held.push_back(*added);
+    return added.ok();
+  };
+  while (add(0)) continue;
+  EXPECT_EQ(held.size(), 70);
+  EXPECT_TRUE(add(1));
 }
 
 // A set has one literal, and takes a byte of the cache for each of that literal's bytes.

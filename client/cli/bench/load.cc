@@ -26,6 +26,7 @@ class LoadDriver final : public Driver {
     const Piece& piece = corpus_.pieces[request];
     if (!reply.ok()) {
       schedule_.Fail(ticket, now);
+      if (absl::IsUnavailable(reply.status())) results_.refusals.Add(now - ticket.sent);
       CountError(absl::StatusCodeToString(reply.status().code()),
                  std::string(reply.status().message()));
     } else if ((*reply)->Fingerprint() != trial_.fingerprints[request]) {

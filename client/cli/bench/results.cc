@@ -22,6 +22,8 @@ struct Figures {
     p99 = micros(timings.latency.Percentile(990));
     p999 = micros(timings.latency.Percentile(999));
     max = micros(timings.latency.max());
+    refusal_p50 = micros(report.results.refusals.Percentile(500));
+    refusal_p99 = micros(report.results.refusals.Percentile(990));
     if (timings.requests > 0) {
       batch_requests = static_cast<double>(report.results.batch_requests) /
                        static_cast<double>(timings.requests);
@@ -35,6 +37,8 @@ struct Figures {
   double p99 = 0;
   double p999 = 0;
   double max = 0;
+  double refusal_p50 = 0;
+  double refusal_p99 = 0;
   double batch_requests = 0;
 };
 
@@ -72,6 +76,7 @@ std::string DescribeErrors(const std::map<std::string, Errors>& errors) {
 
 void Results::Merge(const Results& other) {
   timings.Merge(other.timings);
+  refusals.Merge(other.refusals);
   for (const auto& [code, theirs] : other.errors) {
     Errors& ours = errors[code];
     if (ours.count == 0) ours.example = theirs.example;
@@ -95,6 +100,10 @@ std::string Report::ToJson() const {
   json.Real("bytes_per_second", figures.bytes_per_second);
   json.BeginObject("latency_us").Real("p50", figures.p50).Real("p99", figures.p99);
   json.Real("p999", figures.p999).Real("max", figures.max).EndObject();
+  if (results.refusals.count() > 0) {
+    json.BeginObject("refusal_us").Real("p50", figures.refusal_p50);
+    json.Real("p99", figures.refusal_p99).EndObject();
+  }
   json.BeginObject("backends").Number("cpu", results.on_cpu).Number("cuda", results.on_cuda);
   json.Number("mixed", results.on_both).EndObject();
   json.Real("batch_requests", figures.batch_requests);
@@ -133,6 +142,10 @@ std::string Report::ToTable() const {
                                    results.on_both));
   add("batches", absl::StrFormat("%.1f requests on average", figures.batch_requests));
   add("errors", DescribeErrors(results.errors));
+  if (results.refusals.count() > 0) {
+    add("refusals", absl::StrFormat("p50 %s, p99 %s", Latency(figures.refusal_p50),
+                                    Latency(figures.refusal_p99)));
+  }
   add("digest", digest);
   return text;
 }

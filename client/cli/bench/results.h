@@ -24,6 +24,7 @@ struct Results {
 
   Timings timings;
   std::map<std::string, Errors> errors;  // By code, from the warm-up to the last call.
+  Histogram refusals;                    // The time from sending to UNAVAILABLE, likewise.
   // Over the timed calls.
   int64_t on_cpu = 0;
   int64_t on_cuda = 0;

@@ -83,6 +83,7 @@
   "max-response-bytes" (list "1B" "1GiB" "max-unsent-bytes")
   "max-queue-bytes" (list "4KiB" "1TiB")
   "max-unsent-bytes" (list "1B" "1TiB")
+  "max-receive-bytes" (list "32MiB" "1TiB")
   "pattern-cache-bytes" (list "0" "1TiB" "max-pattern-bytes")
   "max-pattern-bytes" (list "1B" "1TiB")
   "max-shared-request-bytes" (list "1B" "1GiB")

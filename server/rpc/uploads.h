@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "absl/time/time.h"
+#include "kernels/core/spin.h"
+#include "server/scheduler/ring.h"
+
+namespace warpstring {
+
+// Decides when the request of a unary call is received. Until then, flow control keeps all but its
+// first few megabytes with the client. gRPC tells a message's size only once it is whole, so each
+// counts as the largest of its client's recent ones. Thread-safe.
+class Uploads {
+ public:
+  class Sender;
+
+  // A request that has yet to arrive. It must live until Arrive or Withdraw is true, or OnOverdue.
+  class Upload {
+   public:
+    explicit Upload(Sender& sender) : sender_(sender) {}
+    Upload(const Upload&) = delete;
+    Upload& operator=(const Upload&) = delete;
+    virtual ~Upload() = default;
+
+    // These run on any thread, with no lock held.
+    virtual void OnTurn() = 0;     // Start to receive, and then call Arrive.
+    virtual void OnOverdue() = 0;  // After OnTurn: give up.
+
+   private:
+    friend class Uploads;
+    enum class State : uint8_t { kOutside, kWaiting, kFresh, kSlow };
+
+    Sender& sender_;
+    State state_ = State::kOutside;
+    int64_t bytes_ = 0;
+    std::optional<absl::Time> seen_;  // By the first Review after its turn.
+    RingLink<Upload> link_;
+  };
+
+  // What is known of one client. It must outlive its uploads.
+  class Sender {
+    friend class Uploads;
+
+    std::optional<int64_t> expected_bytes_;  // A peak that fades.
+    int64_t receiving_bytes_ = 0;
+    Ring<Upload, &Upload::link_> waiting_;
+    RingLink<Sender> link_;
+  };
+
+  Uploads(int64_t capacity, int64_t max_request_bytes, absl::Duration max_time);
+
+  void Add(Upload& upload);
+
+  // `bytes` is empty if the call ended first. False if the upload is overdue: OnOverdue ends it.
+  [[nodiscard]] bool Arrive(Upload& upload, std::optional<int64_t> bytes);
+
+  // False if it has had its turn, or is about to.
+  [[nodiscard]] bool Withdraw(Upload& upload);
+
+  // Call it about twice a second.
+  void Review(absl::Time now);
+
+ private:
+  using Lock = std::unique_lock<BriefMutex>;
+
+  // These need the lock.
+  int64_t Expected(const Sender& sender) const;
+  bool MayBegin(const Sender& sender, bool& full) const;
+  void Begin(Upload& upload);
+  void End(Upload& upload);
+  void StopWaiting(Upload& upload);
+  // Releases the lock.
+  void GiveTurns(Lock& lock);
+
+  const int64_t capacity_;
+  const int64_t first_guess_;
+  const absl::Duration max_time_;
+
+  BriefMutex mutex_;
+  int64_t fresh_bytes_ = 0;
+  int giving_turns_ = 0;  // Threads that have left the lock to call OnTurn.
+  Ring<Upload, &Upload::link_> receiving_;
+  Ring<Sender, &Sender::link_> waiting_;
+};
+
+}  // namespace warpstring

@@ -1,0 +1,257 @@
+"""One client takes all that it can of something, and another is still served."""
+
+import contextlib
+import os
+import socket
+import threading
+
+import grpc
+import pytest
+from api import SERVICE, Client, failure, make_rows, pb, wait_for_metric
+from server_process import PATIENCE_SECONDS, wait_until
+
+MIB = 1 << 20
+REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
+
+
+@pytest.fixture
+def connect():
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(Client(*arguments, **options))
+
+
+@pytest.fixture
+def held():
+    """held(*messages) gives those, and then nothing more until the test ends."""
+    ended = threading.Event()
+
+    def messages(*first):
+        yield from first
+        ended.wait()
+
+    yield messages
+    ended.set()
+
+
+def is_served(client):
+    return list(client.call("Multiply", left=[6], right=[7]).products) == [42]
+
+
+def fill(start):
+    """Starts streams until one is refused. Returns the others, and the refusal."""
+    streams = []
+    while True:
+        streams.append(start())
+        try:
+            next(streams[-1])
+        except grpc.RpcError as error:
+            return streams[:-1], failure("UNAVAILABLE", throw, error)
+
+
+def throw(error):
+    raise error
+
+
+def open_stream(client, held):
+    message = pb.StreamRequest(multiply=pb.MultiplyRequest(left=[1], right=[2]))
+    return client.stub.Stream(held(message), metadata=client.metadata)
+
+
+def begin_upload(client, held):
+    """A unary call whose request never comes."""
+    call = client.channel.stream_unary(f"/{SERVICE}/Hash")
+    return call.future(held(), metadata=client.metadata)
+
+
+@pytest.mark.parametrize("unix", [False, True])
+def test_a_connection_is_a_client_with_a_share_of_the_streams(
+    start_server, connect, held, tmp_path_factory, unix
+):
+    listen = [f"--listen=unix:{tmp_path_factory.mktemp('s')}/s"] if unix else []
+    server = start_server("--max-streams=16", *listen)
+    greedy, modest = connect(server.address), connect(server.address)
+    streams, refusal = fill(lambda: open_stream(greedy, held))
+    assert len(streams) == 14
+    assert refusal.reason == "TOO_MANY_STREAMS" and "--max-streams" in refusal.message
+    for path in (f"/{SERVICE}/EditBits", REFLECTION):
+        assert failure("UNAVAILABLE", greedy.call_raw, path, b"").reason == "TOO_MANY_STREAMS"
+    assert is_served(greedy)
+    assert next(open_stream(modest, held)).multiply.products == [2]
+    for stream in streams:
+        stream.cancel()
+    wait_for_metric(server, 0, "open_streams")
+    assert server.metrics().total("clients") == 2
+
+
+def test_a_token_is_one_client_on_any_connection(start_server, connect, held, tmp_path):
+    (tmp_path / "tokens").write_text("greedy\nmodest\n")
+    server = start_server("--max-calls=16", f"--token-file={tmp_path}/tokens")
+    uploads = [begin_upload(connect(server.address, token="greedy"), held) for _ in range(14)]
+    wait_for_metric(server, 14, "open_calls")
+    refusal = failure("UNAVAILABLE", is_served, connect(server.address, token="greedy"))
+    assert refusal.reason == "TOO_MANY_CALLS" and "--max-calls" in refusal.message
+    assert is_served(connect(server.address, token="modest"))
+
+    stranger = begin_upload(connect(server.address, token="stranger"), held)
+    assert failure("UNAUTHENTICATED", stranger.result, PATIENCE_SECONDS).reason == "BAD_TOKEN"
+    for upload in uploads:
+        upload.cancel()
+    wait_for_metric(server, 14, "requests_total", code="CANCELLED")
+    wait_for_metric(server, 0, "open_calls")
+
+
+def test_a_request_that_never_arrives_is_given_up(start_server, connect, held):
+    server = start_server("--upload-seconds=1")
+    client = connect(server.address)
+    for upload in [begin_upload(client, held) for _ in range(6)]:
+        detail = failure("DEADLINE_EXCEEDED", upload.result, PATIENCE_SECONDS)
+        assert detail.reason == "UPLOAD_TOO_SLOW" and "--upload-seconds" in detail.message
+    assert is_served(client)
+
+
+def test_bit_buffers_leave_room_for_another_client(start_server, connect, held):
+    server = start_server("--max-bit-memory-bytes=16MiB")
+    greedy, modest = connect(server.address), connect(server.address)
+    request = pb.EditBitsRequest(open={"size_bits": 8 * MIB})
+    streams, refusal = fill(lambda: greedy.stub.EditBits(held(request)))
+    assert len(streams) == 14 and refusal.reason == "BUFFERS_FULL"
+    assert next(modest.stub.EditBits(held(request))).size_bits == 8 * MIB
+
+
+def test_unread_replies_leave_room_for_another_client(start_server, connect, held):
+    server = start_server("--max-unsent-bytes=128MiB", "--cpu-threads=1")
+    greedy, modest = connect(server.address), connect(server.address)
+    search = {"input": make_rows([b"a" * (MIB // 2)]), "patterns": {"literals": ["a"]}}
+    streams = []  # Each leaves 8 MiB unread, which is more than flow control lets out.
+
+    def count(**labels):
+        return server.metrics().total("requests_total", method="Search", **labels)
+
+    while count(code="UNAVAILABLE") == 0:
+        assert len(streams) < 100
+        streams.append(greedy.stub.Stream(held(pb.StreamRequest(search=search))))
+        wait_until(lambda: count() == len(streams), "the message has run")
+    assert next(streams[-1]).error.reason == "REPLIES_FULL"
+    assert 96 * MIB <= server.metrics().total("unsent_bytes") <= 120 * MIB
+    assert modest.call("Search", **search).total == MIB // 2
+
+
+def test_rows_count_with_the_memory_that_parsing_gives_them(start_server, connect):
+    client = connect(start_server("--max-queue-bytes=1MiB").address)
+    rows = [b""] * 100_000
+    detail = failure("RESOURCE_EXHAUSTED", client.call, "Hash", input=make_rows(rows))
+    assert "--max-queue-bytes" in detail.message and detail.needed > 40 * len(rows)
+    message = pb.StreamRequest(hash={"input": make_rows(rows)})
+    assert next(client.stub.Stream(iter([message]))).error.needed == detail.needed
+    assert len(client.call("Hash", input=make_rows(rows, "offsets")).values) == len(rows)
+
+
+class StallingLink:
+    """Passes on the first `limit` bytes that one client sends to the server, and drops the rest."""
+
+    def __init__(self, server_address, limit):
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self.stalled = threading.Event()
+        host, _, port = server_address.rpartition(":")
+        self._server = socket.create_connection((host, int(port)))
+        threading.Thread(target=self._serve, args=[limit], daemon=True).start()
+
+    def close(self):
+        self._listener.close()
+        with self._server, contextlib.suppress(OSError):
+            self._server.shutdown(socket.SHUT_RDWR)
+
+    def _serve(self, limit):
+        with contextlib.suppress(OSError), self._listener.accept()[0] as client:
+            back = threading.Thread(target=self._copy, args=[self._server, client, 1 << 40])
+            back.start()
+            self._copy(client, self._server, limit)
+            self.stalled.set()
+            back.join()
+
+    @staticmethod
+    def _copy(source, target, limit):
+        with contextlib.suppress(OSError):
+            while limit > 0 and (data := source.recv(min(limit, MIB))):
+                target.sendall(data)
+                limit -= len(data)
+
+
+def resident_bytes(server):
+    return server.metrics().total("process_resident_memory_bytes")
+
+
+def test_half_sent_messages_stay_within_their_memory(start_server, connect, held):
+    server = start_server("--max-receive-bytes=32MiB")
+    before = resident_bytes(server)
+    message = pb.StreamRequest(hash={"input": make_rows([bytes(8 * MIB)])})
+    with contextlib.ExitStack() as stack:
+        streams = []
+        for _ in range(30):
+            link = stack.enter_context(contextlib.closing(StallingLink(server.address, 7 * MIB)))
+            streams.append(connect(link.address).stub.Stream(held(message)))
+            wait_until(lambda link=link: link.stalled.is_set() or streams[-1].done(), "it stalls")
+        # A sanitizer keeps what is freed.
+        if "WARPSTRING_SHORT_TESTS" not in os.environ:
+            assert resident_bytes(server) - before < 120 * MIB
+    wait_for_metric(server, 0, "open_streams")
+    assert is_served(connect(server.address))
+
+
+def test_connections_beyond_the_limit_are_closed(start_server, connect):
+    server = start_server("--max-connections=2")
+    if "has no limit on connections" in server.log():
+        pytest.skip("this version of gRPC cannot limit connections")
+    first, second = connect(server.address), connect(server.address)
+    assert is_served(first) and is_served(second)
+    with pytest.raises(grpc.RpcError) as refused:
+        is_served(connect(server.address))
+    assert refused.value.code().name == "UNAVAILABLE"
+    assert is_served(second)
+    first.channel.close()
+
+    def has_room():
+        with Client(server.address) as client, contextlib.suppress(grpc.RpcError):
+            return is_served(client)
+
+    wait_until(has_room, "the closed connection is noticed")
+
+
+def test_slow_and_odd_clients_of_the_metrics_port_do_not_hold_up_probes(start_server):
+    server = start_server()
+    host, _, port = server.metrics_address.rpartition(":")
+
+    def send(request):
+        peer = socket.create_connection((host, int(port)), PATIENCE_SECONDS)
+        peer.sendall(request)
+        return peer
+
+    def ask(request):
+        with send(request) as peer, peer.makefile("rb") as reply:
+            return reply.read()
+
+    with contextlib.ExitStack() as stack:
+        slow = [stack.enter_context(send(b"GET /readyz HT")) for _ in range(300)]
+        assert server.get("/healthz") == (200, "ok\n")
+        assert slow[0].recv(1) == b""
+    assert ask(b"GET /readyz?verbose HTTP/1.0\n\n").endswith(b"\r\n\r\nok\n")
+    assert ask(b"HEAD /readyz HTTP/1.1\r\n\r\n").endswith(b"\r\n\r\n")
+    assert ask(b"GET /other HTTP/1.1\r\n\r\n").startswith(b"HTTP/1.1 404 ")
+    assert ask(b"DELETE /metrics HTTP/1.1\r\n\r\n").startswith(b"HTTP/1.1 405 ")
+    assert ask(b"\xff\r\n\r\n").startswith(b"HTTP/1.1 400 ")
+
+
+def test_drain_ends_idle_streams_of_every_kind_and_stalled_uploads(start_server, connect, held):
+    server = start_server()
+    client = connect(server.address)
+    paths = (f"/{SERVICE}/Stream", f"/{SERVICE}/EditBits", REFLECTION)
+    streams = [client.channel.stream_stream(path)(held()) for path in paths]
+    uploads = [begin_upload(client, held) for _ in range(10)]
+    wait_for_metric(server, 3, "open_streams")
+    wait_for_metric(server, 10, "open_calls")
+    assert server.stop() == 0
+    assert "--drain-seconds" not in server.log()
+    for stream in streams:
+        assert failure("UNAVAILABLE", next, stream).reason == "DRAINING"
+    assert {upload.code().name for upload in uploads} == {"UNAVAILABLE"}

@@ -1,0 +1,188 @@
+// The limits on open calls, and on requests that are still arriving.
+
+#include "server/rpc/callers.h"
+
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <list>
+#include <memory>
+#include <random>
+
+#include "tests/support/status_matchers.h"
+
+namespace warpstring {
+namespace {
+
+class CallersTest : public testing::Test, public Clock {
+ protected:
+  absl::Time Now() const override { return now_; }
+
+  absl::Status Open(uint64_t client, CallKind kind,
+                    absl::Duration timeout = absl::InfiniteDuration()) {
+    auto pass = callers_.Enter(client, [this] { return anchor_; }, kind, timeout);
+    if (pass.ok()) open_.push_back(*std::move(pass));
+    return pass.status();
+  }
+
+  int Fill(uint64_t client, CallKind kind, absl::Duration timeout = absl::InfiniteDuration()) {
+    int opened = 0;
+    while (Open(client, kind, timeout).ok()) ++opened;
+    return opened;
+  }
+
+  absl::Time now_;
+  const std::shared_ptr<int> anchor_ = std::make_shared<int>();
+  Callers callers_{{.max_calls = 800, .max_streams = 16}, 1 << 20, *this};
+  std::list<Callers::Pass> open_;
+};
+
+TEST_F(CallersTest, OneClientCannotOpenAllCallsOrStreams) {
+  EXPECT_EQ(Fill(1, CallKind::kUnary), 700);
+  EXPECT_THAT(Open(1, CallKind::kUnary),
+              FailsWith(absl::StatusCode::kUnavailable, "TOO_MANY_CALLS"));
+  EXPECT_EQ(Fill(1, CallKind::kStream), 14);
+  EXPECT_EQ(Fill(2, CallKind::kStream) + Fill(3, CallKind::kStream), 2);
+  EXPECT_THAT(Open(4, CallKind::kStream),
+              FailsWith(absl::StatusCode::kUnavailable, "TOO_MANY_STREAMS"));
+  EXPECT_TRUE(Open(2, CallKind::kUnary).ok());
+  open_.clear();
+  EXPECT_EQ(callers_.open(CallKind::kUnary) + callers_.open(CallKind::kStream), 0);
+}
+
+TEST_F(CallersTest, ForgetsOnlyClientsThatHaveLongBeenIdle) {
+  ASSERT_TRUE(Open(1, CallKind::kUnary).ok() && Open(2, CallKind::kStream).ok());
+  open_.pop_front();
+  callers_.Review();
+  EXPECT_EQ(callers_.clients(), 2);
+  now_ += absl::Minutes(1);
+  callers_.Review();
+  EXPECT_EQ(callers_.clients(), 1);
+  EXPECT_EQ(anchor_.use_count(), 2);
+}
+
+TEST_F(CallersTest, LateCallsCapOnlyThoseOfTheSameClientAndTimeout) {
+  const absl::Duration timeout = absl::Seconds(1);
+  for (int i = 0; i < 100; ++i) ASSERT_TRUE(Open(1, CallKind::kUnary, timeout).ok());
+  now_ += timeout;
+  open_.clear();
+  EXPECT_EQ(Fill(1, CallKind::kUnary, timeout), DeadlineCaps::kLeastCap);
+  EXPECT_THAT(Open(1, CallKind::kUnary, timeout),
+              FailsWith(absl::StatusCode::kUnavailable, "DEADLINES_MISSED"));
+  for (Callers::Pass& pass : open_) pass.MarkServed();
+  open_.clear();
+  EXPECT_EQ(Fill(1, CallKind::kUnary, timeout), 2 * DeadlineCaps::kLeastCap);
+  EXPECT_TRUE(Open(1, CallKind::kUnary, 10 * timeout).ok());
+  EXPECT_TRUE(Open(1, CallKind::kUnary).ok());
+  EXPECT_TRUE(Open(2, CallKind::kUnary, timeout).ok());
+}
+
+// A server that takes 10 ms for a call, in order, and drops those that expire. One comes each ms.
+TEST(DeadlineCapsTest, ServerKeepsFinishingCallsAtTenTimesItsCapacity) {
+  constexpr int kTimeout = 1000;
+  const absl::Duration timeout = absl::Milliseconds(kTimeout);
+  DeadlineCaps caps;
+  std::deque<int> arrivals;
+  int progress = 0;
+  int served = 0;
+  for (int now = 0; now < 60'000; ++now) {
+    if (caps.TryEnter(timeout)) arrivals.push_back(now);
+    const bool done = ++progress == 10;
+    if (!done && now - arrivals.front() < kTimeout) continue;
+    caps.Leave(timeout, absl::Milliseconds(now - arrivals.front()), done);
+    arrivals.pop_front();
+    progress = 0;
+    served += done ? 1 : 0;
+  }
+  EXPECT_GE(served, 5800);
+}
+
+class UploadsTest : public testing::Test {
+ protected:
+  static constexpr int64_t kMost = 16 << 20;  // An unknown request counts as half of it.
+
+  struct Request final : Uploads::Upload {
+    using Upload::Upload;
+    void OnTurn() override { ++turns; }
+    void OnOverdue() override { ++overdue; }
+
+    int turns = 0;
+    int overdue = 0;
+  };
+
+  Request& Add(int sender) {
+    Request& request = requests_.emplace_back(senders_[sender]);
+    uploads_.Add(request);
+    return request;
+  }
+
+  // Returns how many have their turn at once.
+  int AddMany(int sender, int count) {
+    int turns = 0;
+    for (int i = 0; i < count; ++i) turns += Add(sender).turns;
+    return turns;
+  }
+
+  void ReviewAfter(absl::Duration time) {
+    uploads_.Review(now_);
+    uploads_.Review(now_ += time);
+  }
+
+  absl::Time now_;
+  std::array<Uploads::Sender, 20> senders_;
+  std::deque<Request> requests_;
+  Uploads uploads_{8 * kMost, kMost, absl::Minutes(1)};
+};
+
+TEST_F(UploadsTest, LargeRequestsArriveAFewAtATime) {
+  EXPECT_EQ(AddMany(0, 10), 4);
+  EXPECT_TRUE(uploads_.Withdraw(requests_[4]));
+  EXPECT_FALSE(uploads_.Withdraw(requests_[0]));
+  for (int i = 0; i < 4; ++i) EXPECT_TRUE(uploads_.Arrive(requests_[i], kMost));
+  EXPECT_EQ(requests_[4].turns, 0);
+  EXPECT_EQ(requests_[5].turns + requests_[6].turns, 2);
+  EXPECT_EQ(requests_[7].turns, 0);
+}
+
+TEST_F(UploadsTest, SmallRequestsNeverWait) {
+  for (int i = 0; i < 50; ++i) ASSERT_TRUE(uploads_.Arrive(Add(0), 100));
+  for (int sender = 1; sender < 20; ++sender) AddMany(sender, 10);
+  EXPECT_EQ(AddMany(0, 1000), 1000);
+}
+
+TEST_F(UploadsTest, StalledClientsLeaveRoomAndSoonHoldUpOnlyThemselves) {
+  for (int sender = 0; sender < 10; ++sender) EXPECT_GE(AddMany(sender, 100), 1);
+  const Request& late = Add(10);
+  EXPECT_EQ(late.turns, 0);
+  ReviewAfter(absl::Seconds(1));
+  EXPECT_EQ(late.turns, 1);
+  EXPECT_EQ(requests_[4].turns, 0);
+
+  ReviewAfter(absl::Minutes(1));
+  EXPECT_EQ(requests_[0].overdue, 1);
+  EXPECT_FALSE(uploads_.Arrive(requests_[0], 1));
+  EXPECT_EQ(requests_[4].turns, 1);
+}
+
+TEST_F(UploadsTest, EveryUploadGetsOneTurnUnlessItIsWithdrawn) {
+  std::mt19937 random(3);
+  std::vector<Request*> open;
+  for (int round = 0; round < 20'000 || !open.empty(); ++round) {
+    ASSERT_LT(round, 1'000'000);
+    if (round < 20'000 && open.size() < 60) open.push_back(&Add(static_cast<int>(random() % 20)));
+    const auto request = open.begin() + static_cast<int>(random() % open.size());
+    ASSERT_LE((*request)->turns, 1);
+    const auto bytes = static_cast<int64_t>(random() % kMost >> random() % 20);
+    if ((*request)->turns == 1) {
+      ASSERT_TRUE(uploads_.Arrive(**request, bytes));
+    } else if (round < 20'000 && random() % 8 == 0) {
+      ASSERT_TRUE(uploads_.Withdraw(**request));
+    } else {
+      continue;
+    }
+    open.erase(request);
+  }
+}
+
+}  // namespace
+}  // namespace warpstring
