@@ -5,7 +5,7 @@ endif()
 
 add_library(warpstring_core STATIC
   core/error.cc core/input.cc core/operation.cc core/output_area.cc core/reply_quota.cc
-  core/result_builder.cc core/state.cc core/step_quota.cc core/workspace.cc)
+  core/result_builder.cc core/state.cc core/step_quota.cc core/step_work.cc core/workspace.cc)
 target_link_libraries(warpstring_core PUBLIC
   warpstring_options absl::cord absl::inlined_vector absl::span absl::status absl::statusor
   absl::strings)

@@ -7,8 +7,9 @@ namespace warpstring {
 
 absl::Status GrowsTooLarge(int64_t max_bytes, int64_t step, int64_t needed) {
   return LimitExceeded(
-      absl::StrCat("the steps could grow the rows past the limit of ", max_bytes,
-                   " bytes (--max-response-bytes); send fewer rows at a time"),
+      absl::StrCat("the steps could grow the rows past ", max_bytes,
+                   " bytes, the limit for this many steps (--max-response-bytes); send fewer rows "
+                   "at a time"),
       {.reason = "INTERMEDIATE_TOO_LARGE", .field = "steps", .index = step, .needed = needed});
 }
 

@@ -27,7 +27,7 @@ static_assert(kValuesPerThread <= MinHashParameters::kPadding);
 constexpr int32_t kValuesPerSlab = TileSize(1 << 24, 1 << 12);
 // These two keep a launch to a millisecond or two.
 constexpr int32_t kSigningThreadsPerLaunch = TileSize(1 << 22, 1 << 11);
-constexpr int32_t kShingleUnitsPerLaunch = TileSize(1 << 30, 1 << 14);
+constexpr int32_t kShingleBytesPerLaunch = TileSize(1 << 30, 1 << 14);
 
 WS_DEVICE uint32_t LeastOfThree(uint32_t first, uint32_t second, uint32_t third) {
 #ifdef __CUDA_ARCH__
@@ -135,8 +135,9 @@ WS_DEVICE Vector HashByteShingles(const Shingling& shingling, const OverlappingB
   return hashes;
 }
 
-void HashShinglesAsync(const SigningPlan& plan, const Slab& slab, const Handover& handover,
-                       Workspace& workspace) {
+// `batch_bytes` bounds the bytes of the slab's units.
+void HashShinglesAsync(const SigningPlan& plan, const Slab& slab, int32_t batch_bytes,
+                       const Handover& handover, Workspace& workspace) {
   const Shingling shingling = plan.shingling;
   const ShingleUnits units = plan.units;
   uint32_t* hashes = plan.hashes;
@@ -144,14 +145,22 @@ void HashShinglesAsync(const SigningPlan& plan, const Slab& slab, const Handover
   const int32_t end = slab.end.unit - shingling.size + 1;
   // One shingle of words may already take a thread a millisecond.
   const int32_t per_thread = shingling.words ? 1 : kShinglesPerThread;
-  const int32_t per_launch =
-      kShingleUnitsPerLaunch / Max(shingling.size, 16) / per_thread * per_thread;
-  for (int32_t first = slab.begin.unit / per_thread * per_thread; first < end;
-       first += per_launch) {
+  const int32_t first = slab.begin.unit / per_thread * per_thread;
+  const int32_t threads = DivideUp(Max(end - first, 0), per_thread);
+  // Words may be long in one part of a batch only, so the launches take every n-th of them. A byte
+  // is in `size` adjacent shingles, which gives each launch the same share of it.
+  const int64_t work = shingling.words ? int64_t{batch_bytes} * shingling.size
+                                       : int64_t{threads} * per_thread * Max(shingling.size, 16);
+  const auto launches =
+      static_cast<int32_t>(Min<int64_t>(DivideUp<int64_t>(work, kShingleBytesPerLaunch), threads));
+  for (int32_t launch = 0; launch < launches; ++launch) {
+    const int32_t share = DivideUp(threads, launches);
+    const int32_t start = shingling.words ? launch : launch * share;
+    const int32_t stride = shingling.words ? launches : 1;
     ForEachAsync(
-        DivideUp(Min(per_launch, end - first), per_thread),
+        Min(share, DivideUp(Max(threads - start, 0), stride)),
         [=] WS_KERNEL(int32_t thread) {
-          const int32_t begin = first + thread * per_thread;
+          const int32_t begin = first + (start + thread * stride) * per_thread;
           const int32_t covered = shingling.size + per_thread - 1;
           if (begin + per_thread <= end && !shingling.words) {
             const OverlappingBytes bytes = units.Bytes(begin, begin + covered);
@@ -321,7 +330,7 @@ void MinHashStage::RunCuda(DeviceBatch& batch) const {
   const auto hash_bands = long_bands ? &HashBandsAsync<true> : &HashBandsAsync<false>;
   char* next = result;
   for (const Slab& slab : slabs) {
-    HashShinglesAsync(plan, slab, handover, workspace);
+    HashShinglesAsync(plan, slab, rows.bytes, handover, workspace);
     SignSlabAsync(plan, slab, banded ? unbanded : reinterpret_cast<uint32_t*>(next), workspace);
     if (banded) {
       hash_bands(parameters_, unbanded, slab.rows(), reinterpret_cast<uint64_t*>(next), workspace);

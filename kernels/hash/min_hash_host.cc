@@ -118,7 +118,8 @@ class Signer {
 
   void AddWordShingles(HostBytes joined) {
     const auto words = static_cast<int32_t>(word_ends_.size());
-    for (int32_t i = 0; i < shingling_.CountIn(words) && Continue(); ++i) {
+    // One shingle may have megabytes, so Continue alone would look too seldom.
+    for (int32_t i = 0; i < shingling_.CountIn(words) && Continue() && piece_.wanted(); ++i) {
       AddShingle(joined, i == 0 ? 0 : word_ends_[i - 1] + 1,
                  word_ends_[Min(i + shingling_.size, words) - 1]);
     }

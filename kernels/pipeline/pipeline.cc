@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
+#include "kernels/core/step_work.h"
 #include "kernels/pipeline/device_batch.h"
 #include "kernels/pipeline/fusable_step.h"
 #include "kernels/pipeline/splice.h"
@@ -37,7 +38,7 @@ void ClaimBound(const Step& step, DeviceBatch& batch) {
   if (any_dead) SpliceRows(batch, {});  // Empties their rows, which would otherwise grow on.
 }
 
-class Pipeline final : public Operation {
+class Pipeline final : public SteppedOperation {
  public:
   Pipeline(std::vector<StepPtr> steps, StagePtr last)
       : steps_(std::move(steps)), passes_(FuseSteps(steps_)), last_(std::move(last)) {
@@ -58,6 +59,7 @@ class Pipeline final : public Operation {
 
   const std::string& key() const override { return key_; }
   int64_t expansion() const override { return expansion_; }
+  int step_count() const override { return static_cast<int>(steps_.size()); }
 
   absl::Status CheckGrowth(const Input& input, int64_t max_bytes) const override {
     const auto fits = [&](const Peak& peak) { return !peak.step || peak.bytes <= max_bytes; };

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/core/error.h"
+#include "kernels/core/step_work.h"
 
 namespace warpstring {
 namespace {
@@ -15,6 +16,14 @@ namespace {
 constexpr int64_t kSmallJobWeight = 64 << 10;
 
 int64_t OutputBytes(const Job& job) { return job.output ? std::ssize(*job.output) : 0; }
+
+int64_t MostStepBytes(const Job& job, const SchedulerOptions& options) {
+  return std::min(options.max_response_bytes + OutputBytes(job), kMaxBufferBytes);
+}
+
+StepWork StepWorkOf(const Job& job, const SchedulerOptions& options) {
+  return {*job.operation, std::max(MostStepBytes(job, options), options.max_row_bytes)};
+}
 
 }  // namespace
 
@@ -30,6 +39,7 @@ absl::Status Planner::Accept(Job& job, bool stateful, const Account* client) {
   if (client != nullptr)
     WS_RETURN_IF_ERROR(ClientQuota::CheckUnsentShare(*client, reply_budget_, 0));
   if (!stateful) WS_RETURN_IF_ERROR(job.input.CheckRowBytes(options_.max_row_bytes));
+  WS_RETURN_IF_ERROR(StepWorkOf(job, options_).CheckRows(job.input));
   WS_RETURN_IF_ERROR(job.operation->CheckGrowth(job.input, MaxStepBytes(job)));
   return AdmitPieces(job);
 }
@@ -48,7 +58,7 @@ absl::Status Planner::AdmitPieces(Job& job) {
 }
 
 int64_t Planner::MaxStepBytes(const Job& job) const {
-  return std::min(options_.max_response_bytes + OutputBytes(job), kMaxBufferBytes);
+  return std::min(MostStepBytes(job, options_), StepWorkOf(job, options_).MaxGrownBytes(job.input));
 }
 
 Planner::Plan Planner::PlanPieces(Job request, Account* client, int bulk_lanes, Done done,

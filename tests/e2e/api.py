@@ -60,7 +60,10 @@ class Client:
         self.channel.close()
 
     def call(self, method: str, **fields: Any) -> Any:
-        request = getattr(pb, f"{method}Request")(**fields)
+        return self.send(getattr(pb, f"{method}Request")(**fields))
+
+    def send(self, request: Any) -> Any:
+        method = request.DESCRIPTOR.name.removesuffix("Request")
         return getattr(self.stub, method)(request, timeout=PATIENCE_SECONDS, metadata=self.metadata)
 
     def call_raw(self, path: str, request: bytes) -> bytes:
