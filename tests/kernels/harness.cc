@@ -83,6 +83,12 @@ RunResult Collect(const Operation& operation, Request& request) {
   result.columns = std::move(built->columns);
   for (const absl::Span<char> array : built->placed) {
     result.columns.emplace_back(array.begin(), array.end());
+    std::ranges::fill(array, '?');
+  }
+  // The arrays of several pieces may have moved, and left copies of themselves behind.
+  if (request.pieces.size() == 1) {
+    EXPECT_EQ(std::ranges::count(request.area, '?'), std::ssize(request.area))
+        << "a write between the arrays";
   }
   return result;
 }
@@ -201,6 +207,8 @@ void BackendTest::ExpectAlways(const OperationPtr& operation, const TestRows& ro
   const Input& last = mixed.back();
   const int64_t area = (BytesOf(expected) + 32) * (rows.size() % 2 == 0 ? 1 : 3);
   check({last, last}, last.weight() / 3 + 1, "in an area", area);
+  if (!ShortTests() && area < 10000)
+    check({last, last}, kMaxBufferBytes, "whole, in an area", area);
 }
 
 testing::AssertionResult Gives(const RunResult& result, const Columns& expected) {
