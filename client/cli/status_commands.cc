@@ -25,6 +25,7 @@ std::string InfoAsText(const v1::GetServerInfoResponse& info,
                        const absl::StatusOr<std::string>& shm_socket) {
   std::string out =
       absl::StrCat("version: ", info.version(), "\nbackend: ", BackendName(info.backend()),
+                   info.degraded() ? "\ndegraded: a GPU has failed; restart the server" : "",
                    "\nunicode: ", info.unicode_version(), "\n");
   // The path, which an error may quote too, can come from the server.
   const std::string transport =
@@ -55,7 +56,7 @@ std::string InfoAsJson(const v1::GetServerInfoResponse& info,
   std::string out;
   JsonLine json(out);
   json.Bytes("version", info.version()).Bytes("backend", BackendName(info.backend()));
-  json.Bytes("unicode_version", info.unicode_version());
+  json.Bool("degraded", info.degraded()).Bytes("unicode_version", info.unicode_version());
   if (shm_socket.ok()) {
     json.Bytes("transport", "shm").Bytes("shm_socket", *shm_socket);
   } else {

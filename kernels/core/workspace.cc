@@ -10,6 +10,11 @@ namespace {
 // A long upload is queued in parts of this size, so the bus works while the host stages the next.
 constexpr int64_t kUploadPartBytes = int64_t{1} << 20;
 
+// The driver blocks a thread whose stream has about a thousand launches and copies queued. Behind a
+// hung kernel that would be for ever, and out of sight of the watchdog, which looks during waits.
+constexpr int kMostQueuedCalls = 128;
+thread_local int queued_calls = 0;  // A thread uses one workspace at a time.
+
 }  // namespace
 
 void* Workspace::StreamForLaunch() {
@@ -79,12 +84,15 @@ absl::Span<char> Workspace::Stage(Direction direction, char* device, int64_t byt
   return room;
 }
 
+// Whatever goes to the stream passes here first.
 void Workspace::QueueOpenCopy() {
   const OpenCopy copy = std::exchange(open_, {});
-  if (copy.bytes == 0 || !ok()) return;
-  Update(copy.direction == Direction::kToDevice
-             ? stream_.CopyToDeviceAsync(copy.device, copy.staged, copy.bytes)
-             : stream_.CopyToHostAsync(copy.staged, copy.device, copy.bytes));
+  if (copy.bytes > 0 && ok()) {
+    Update(copy.direction == Direction::kToDevice
+               ? stream_.CopyToDeviceAsync(copy.device, copy.staged, copy.bytes)
+               : stream_.CopyToHostAsync(copy.staged, copy.device, copy.bytes));
+  }
+  if (++queued_calls == kMostQueuedCalls) Wait();
 }
 
 void Workspace::Mark(Milestone milestone) {
@@ -93,6 +101,7 @@ void Workspace::Mark(Milestone milestone) {
 }
 
 void Workspace::Wait() {
+  queued_calls = 0;
   QueueOpenCopy();
   if (ok()) Update(stream_.Wait());
   if (ok()) {

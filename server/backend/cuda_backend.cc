@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <new>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -45,7 +46,11 @@ class CudaBackend final : public Backend {
     CudaLane& lane = *resources_->lanes[index];
     Workspace workspace(lane);
     workspace.Update(Select(info_.index));
-    operation.RunCuda(pieces, workspace);
+    try {
+      operation.RunCuda(pieces, workspace);
+    } catch (const std::bad_alloc&) {
+      workspace.Update(absl::ResourceExhaustedError("the host is out of memory"));
+    }
     absl::Status status = workspace.ok() ? lane.ReadTimes(times) : workspace.status();
     if (absl::IsResourceExhausted(status)) {
       // Work that was queued before memory ran out still uses the lane's buffers.
@@ -72,6 +77,8 @@ class CudaBackend final : public Backend {
     }
     const auto owner = std::make_shared<DeviceMemory::Buffer>(*std::move(buffer));
     return std::shared_ptr<char>(owner->get(), [this, owner](char* /*data*/) {
+      // A hung kernel may yet write to it, so no batch that is still running may get it.
+      if (lost_) std::ignore = owner->release();
       // Otherwise a thread that has never used CUDA would open the first GPU.
       Select(info_.index).IgnoreError();
       owner->reset();

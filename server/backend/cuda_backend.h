@@ -22,7 +22,7 @@ struct CudaOptions {
   // with no call to the driver. With 0 each buffer stands alone, as compute-sanitizer needs, and
   // none is mapped from the host.
   int64_t standing_batches = 12;
-  // A wait that lasts this long counts as a hung device.
+  // A stream that makes no progress for this long counts as hung.
   absl::Duration watchdog = absl::Seconds(30);
 };
 

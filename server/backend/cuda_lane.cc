@@ -4,12 +4,14 @@
 #include <chrono>
 #include <optional>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "kernels/device/cuda_status.h"
 #include "kernels/device/small_copy.h"
+#include "server/backend/hang_watch.h"
 
 namespace warpstring {
 namespace {
@@ -21,6 +23,9 @@ constexpr size_t kMappedBytes = size_t{2} << 20;
 // Most waits are shorter than a sleep's overhead. Longer ones should leave the core to others.
 constexpr auto kSpinFor = std::chrono::microseconds(2000);
 constexpr auto kPollEvery = std::chrono::microseconds(50);
+
+// A mark of progress costs about as much as a launch. Most waits come before the first.
+constexpr int kLaunchesPerMark = 16;
 
 }  // namespace
 
@@ -58,6 +63,11 @@ absl::StatusOr<std::unique_ptr<CudaLane>> CudaLane::Create(const CudaOptions& op
   return lane;
 }
 
+void* CudaLane::handle() {
+  if (++launches_ % kLaunchesPerMark == 0) std::ignore = signal_.SendAsync(stream_.get());
+  return stream_.get();
+}
+
 absl::StatusOr<DeviceMemory::Buffer> CudaLane::AllocateFromPool(int64_t bytes) {
   absl::StatusOr<DeviceMemory::Buffer> buffer = memory_.Allocate(bytes, stream_.get());
   if (!absl::IsResourceExhausted(buffer.status())) return buffer;
@@ -82,6 +92,8 @@ absl::StatusOr<const void*> CudaLane::Resident(const std::shared_ptr<const Devic
     const size_t bytes = table->size() * sizeof(uint32_t);
     absl::StatusOr<DeviceMemory::Buffer> buffer = AllocateFromPool(static_cast<int64_t>(bytes));
     WS_RETURN_IF_ERROR(buffer.status());
+    // A copy from memory that is not pinned waits for earlier work, with no watchdog.
+    WS_RETURN_IF_ERROR(Wait());
     WS_RETURN_IF_ERROR(CopyToDeviceAsync(buffer->get(), table->data(), bytes));
     WS_RETURN_IF_ERROR(Wait());
     copy.buffer = *std::move(buffer);
@@ -125,6 +137,8 @@ absl::Status CudaLane::MarkAsync(Milestone milestone) {
 absl::Status CudaLane::Wait() {
   const auto start = std::chrono::steady_clock::now();
   const bool signalled = signal_.SendAsync(stream_.get());
+  launches_ = 0;
+  HangWatch watch(watchdog_);
   while (true) {
     if (signalled && signal_.arrived()) return absl::OkStatus();
     const auto waited = std::chrono::steady_clock::now() - start;
@@ -132,9 +146,9 @@ absl::Status CudaLane::Wait() {
       const cudaError_t state = cudaStreamQuery(stream_.get());
       if (state != cudaErrorNotReady) return CudaStatus(state, "running a batch");
     }
-    if (absl::FromChrono(waited) > watchdog_) {
-      return absl::DeadlineExceededError(
-          absl::StrCat("the GPU did not finish within ", absl::FormatDuration(watchdog_)));
+    if (watch.HasHung(absl::FromChrono(waited), signal_.passed())) {
+      return absl::DeadlineExceededError(absl::StrCat(
+          "it made no progress for ", absl::FormatDuration(watchdog_), " (--gpu-hang-seconds)"));
     }
     if (waited < kSpinFor) {
       std::this_thread::yield();

@@ -27,7 +27,8 @@ class CudaLane final : public DeviceStream {
   CudaLane(absl::Duration watchdog, DeviceMemory& memory, TableCache& tables)
       : watchdog_(watchdog), memory_(memory), tables_(tables) {}
 
-  void* handle() override { return stream_.get(); }
+  // For one launch.
+  void* handle() override;
   absl::Span<char> staging() override { return {static_cast<char*>(pinned_.get()), pinned_bytes_}; }
   absl::Span<char> mapped() override { return {static_cast<char*>(mapped_.get()), mapped_bytes_}; }
   absl::StatusOr<void*> Allocate(size_t bytes) override;
@@ -61,6 +62,7 @@ class CudaLane final : public DeviceStream {
   OwnedPinned mapped_;
   size_t mapped_bytes_ = 0;
   StreamSignal signal_;
+  int launches_ = 0;  // Since the last wait.
   DeviceMemory::Buffer standing_;
   size_t standing_bytes_ = 0;
   size_t standing_used_ = 0;

@@ -16,11 +16,14 @@ class StreamSignal {
   // False if this driver or device has no such thing.
   [[nodiscard]] bool SendAsync(cudaStream_t stream);
 
-  // Whether the stream has passed the last SendAsync. After a fault it never does.
-  bool arrived() const {
-    return std::atomic_ref(*static_cast<uint32_t*>(word_.get())).load(std::memory_order_acquire) ==
-           sent_;
+  // How many of those the stream has passed.
+  uint32_t passed() const {
+    if (word_ == nullptr) return 0;
+    return std::atomic_ref(*static_cast<uint32_t*>(word_.get())).load(std::memory_order_acquire);
   }
+
+  // Whether it has passed the last. After a fault it never does.
+  bool arrived() const { return passed() == sent_; }
 
  private:
   OwnedPinned word_;

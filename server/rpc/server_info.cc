@@ -15,7 +15,11 @@ v1::GetServerInfoResponse DescribeServer(const ServiceContext& service) {
   info.set_backend(v1::BACKEND_CPU);
   const SchedulerStats stats = service.scheduler.stats();
   for (const SchedulerStats::Gpu& gpu : stats.gpus) {
-    if (gpu.healthy) info.set_backend(v1::BACKEND_CUDA);
+    if (gpu.healthy) {
+      info.set_backend(v1::BACKEND_CUDA);
+    } else {
+      info.set_degraded(true);
+    }
     v1::Device& device = *info.add_devices();
     device.set_index(gpu.info.index);
     device.set_name(gpu.info.name);

@@ -54,7 +54,7 @@ def make_mistakes(client: Client) -> None:
 
 
 def make_gpu_trouble(client: Client) -> None:
-    """For fake_gpu_server with one stream, which is then busy for most of the time."""
+    """For faulty_gpu_server with one stream, which is then busy for most of the time."""
     for word in (b"gpu:long-row", b"gpu:out-of-memory", b"gpu:bug") * 3:
         _try(client, "Hash", input=make_rows([word]))
     slow = pb.HashRequest(input=make_rows([b"gpu:slow"]))

@@ -4,7 +4,7 @@ The pods that are scraped:
 
 cpu     warpstring-server
 locked  warpstring-server, whose only client has no token
-gpu     the same server around the stand-in of fake_gpu/
+gpu     the same server around the stand-in of tests/faulty_gpu/
 failed  like `gpu`, after a fault
 down    nothing answers
 """
@@ -44,7 +44,7 @@ from monitoring_load import (
 from monitoring_prometheus import Prometheus, Series
 from server_process import Server
 
-FAKE_GPU_SERVER = "deploy/fake_gpu_server"
+FAULTY_GPU = "support/faulty_gpu_server"
 GPU_PANELS = [
     "GPUs working",
     "GPUs failed",
@@ -97,8 +97,8 @@ def fleet(bin_dir, tmp_path_factory):
         for pod, program, flags in [
             ("cpu", "warpstring-server", ["--backend=cpu"]),
             ("locked", "warpstring-server", ["--backend=cpu", f"--token-file={folder / 'tokens'}"]),
-            ("gpu", FAKE_GPU_SERVER, ["--backend=cuda", f"--max-queue-bytes={QUEUE_BYTES}"]),
-            ("failed", FAKE_GPU_SERVER, ["--backend=auto"]),
+            ("gpu", FAULTY_GPU, ["--backend=cuda", f"--max-queue-bytes={QUEUE_BYTES}"]),
+            ("failed", FAULTY_GPU, ["--backend=auto"]),
         ]:
             flags += ["--cuda-streams=1", "--cpu-threads=1"]
             servers[pod] = Server(bin_dir / program, flags, folder / f"{pod}.log", {})

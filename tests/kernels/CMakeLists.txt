@@ -19,7 +19,7 @@ warpstring_test(kernels_test
   LIBRARIES kernel_cases warpstring_backend)
 warpstring_test(emulated_kernels_test
   SOURCES emulated_backends.cc host_rows_test.cc out_of_memory_test.cc regex_compile_test.cc
-    regex_fuzzer.cc
+    device_work_test.cc regex_fuzzer.cc
   LIBRARIES kernel_cases warpstring_cpu_backend warpstring_kernels_emulated)
 
 warpstring_fuzzer(regex

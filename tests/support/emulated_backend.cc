@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstring>
 #include <new>
 #include <string>
@@ -15,19 +16,25 @@ namespace {
 
 class EmulatedStream final : public DeviceStream {
  public:
-  EmulatedStream(int64_t max_allocations, size_t mapped_bytes)
-      : allocations_left_(max_allocations), mapped_(mapped_bytes, '\xa5') {}
+  EmulatedStream(int64_t max_allocations, size_t mapped_bytes, EmulatedUsage& usage)
+      : allocations_left_(max_allocations), mapped_(mapped_bytes, '\xa5'), usage_(usage) {}
 
   ~EmulatedStream() override {
     for (void* block : blocks_) operator delete(block, std::align_val_t{kAlignment});
   }
 
-  void* handle() override { return nullptr; }
+  void* handle() override {
+    ++usage_.launches;
+    usage_.most_launches_in_a_wait = std::max(usage_.most_launches_in_a_wait, ++queued_launches_);
+    return nullptr;
+  }
+
   absl::Span<char> staging() override { return absl::MakeSpan(staging_); }
   absl::Span<char> mapped() override { return absl::MakeSpan(mapped_); }
 
   absl::StatusOr<void*> Allocate(size_t bytes) override {
     if (--allocations_left_ < 0) return absl::ResourceExhaustedError("out of emulated memory");
+    usage_.allocated_bytes += static_cast<int64_t>(bytes);
     blocks_.push_back(operator new(bytes, std::align_val_t{kAlignment}));
     // Padding that reads as text or as a line ending must still count for nothing.
     return std::memset(blocks_.back(), "a\n\r\xa5"[(blocks_.size() + bytes) % 4], bytes);
@@ -61,6 +68,7 @@ class EmulatedStream final : public DeviceStream {
   absl::Status Wait() override {
     for (const auto& [pinned, bytes] : downloads_) std::memcpy(pinned, bytes.data(), bytes.size());
     downloads_.clear();
+    queued_launches_ = 0;
     return absl::OkStatus();
   }
 
@@ -70,8 +78,10 @@ class EmulatedStream final : public DeviceStream {
 
  private:
   int64_t allocations_left_;
-  std::vector<char> staging_ = std::vector<char>(333);
+  std::vector<char> staging_ = std::vector<char>(333, '\xa5');
   std::vector<char> mapped_;
+  EmulatedUsage& usage_;
+  int64_t queued_launches_ = 0;
   std::vector<void*> blocks_;
   std::vector<std::pair<void*, std::string>> downloads_;
   std::string milestones_;
@@ -79,30 +89,42 @@ class EmulatedStream final : public DeviceStream {
 
 class EmulatedBackend final : public Backend {
  public:
-  EmulatedBackend(int64_t max_allocations, size_t mapped_bytes)
-      : max_allocations_(max_allocations), mapped_bytes_(mapped_bytes) {}
+  EmulatedBackend(int64_t max_allocations, size_t mapped_bytes, EmulatedUsage* usage = nullptr)
+      : max_allocations_(max_allocations), mapped_bytes_(mapped_bytes), usage_(usage) {}
 
   int lanes() const override { return 1; }
   int64_t batch_bytes() const override { return 1 << 20; }
 
   absl::Status Run(int /*lane*/, const Operation& operation, absl::Span<Piece* const> pieces,
                    StageTimes& /*times*/) override {
-    EmulatedStream stream(max_allocations_, mapped_bytes_);
+    EmulatedUsage ignored;
+    EmulatedStream stream(max_allocations_, mapped_bytes_, usage_ != nullptr ? *usage_ : ignored);
     Workspace workspace(stream);
     operation.RunCuda(pieces, workspace);
     EXPECT_TRUE(stream.finished() || !workspace.ok());
     return workspace.status();
   }
 
+  absl::StatusOr<std::shared_ptr<char>> AllocateState(int lane, int64_t bytes) override {
+    absl::StatusOr<std::shared_ptr<char>> memory = Backend::AllocateState(lane, bytes);
+    if (memory.ok()) std::memset(memory->get(), 0xa5, bytes);
+    return memory;
+  }
+
  private:
   int64_t max_allocations_;
   size_t mapped_bytes_;
+  EmulatedUsage* usage_;
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> MakeEmulatedBackend(int64_t max_allocations, size_t mapped_bytes) {
   return std::make_unique<EmulatedBackend>(max_allocations, mapped_bytes);
+}
+
+std::unique_ptr<Backend> MakeCountingBackend(EmulatedUsage& usage) {
+  return std::make_unique<EmulatedBackend>(std::numeric_limits<int64_t>::max(), 0, &usage);
 }
 
 }  // namespace warpstring
