@@ -82,6 +82,12 @@ def test_groups_of_arrow_rows(each, arrow_type, shape):
     }
 
 
+def test_a_result_that_outgrows_its_type(whole, monkeypatch):
+    monkeypatch.setattr("warpstring._arrow.MOST_INT32", 5)
+    grown = whole.transform(pa.chunked_array([["a"], ["bcd", None]]), steps.encode("hex"))
+    assert (grown.type, grown.to_pylist()) == (pa.large_string(), ["61", "626364", None])
+
+
 def test_bytes_under_a_null_are_not_sent(each):
     offsets = np.array([0, 2, 5, 7], np.int32)
     buffers = [pa.py_buffer(b"\x05"), pa.py_buffer(offsets), pa.py_buffer(b"61xyz62")]

@@ -60,13 +60,14 @@ def test_pieces_travel_side_by_side(server):
         assert client.transform(["a" * 1000] * 8, steps.upper()) == ["A" * 1000] * 8
 
 
-def test_retries_a_busy_server(server):
+@pytest.mark.parametrize("code", ["UNAVAILABLE", "RESOURCE_EXHAUSTED"])
+def test_retries_a_busy_server(server, code):
     refusals = [2]
 
     def refuse(method, request, context):
         if refusals[0] > 0:
             refusals[0] -= 1
-            context.abort(grpc.StatusCode.UNAVAILABLE, "busy")
+            context.abort(grpc.StatusCode[code], "busy: RST_STREAM")
 
     with proxy(server.address, refuse) as address:
         client = ws.Client(address, retry=ws.Retry(max_attempts=3))

@@ -149,7 +149,7 @@ def test_groups_of_several_rules(each):
 def test_hashes(each):
     expected = mapped(lambda row: hmac.digest(b"k", row.upper().encode(), "sha256"), ROWS)
     assert each.hash(ROWS, "hmac_sha256", key=b"k", steps=[steps.upper()]) == expected
-    assert each.hash(ROWS, "md5") == mapped(lambda row: hashlib.md5(row.encode()).digest(), ROWS)
+    assert each.hash(ROWS, "MD-5") == mapped(lambda row: hashlib.md5(row.encode()).digest(), ROWS)
     assert each.hash(["abc"], "spark_murmur3", seed=42) == [1322437556]
     assert each.hash([""]) == [0x2D06800538D394C2]
 
@@ -243,10 +243,12 @@ def test_an_error_names_the_callers_first_bad_row(each):
 
 
 def test_errors_about_the_request(each):
-    with pytest.raises(ws.InvalidArgumentError) as caught:
+    with pytest.raises(ws.InvalidArgumentError, match=r"^pattern 1: "):
+        each.replace(ROWS, ws.literals(["a", ""]), "")
+    with pytest.raises(ws.InvalidArgumentError, match=r"^pattern 1: ") as caught:
         each.contains(ROWS, ws.regexes(["a", "(b"]))
     assert (caught.value.reason, caught.value.index, caught.value.row) == ("BAD_PATTERN", 1, None)
-    with pytest.raises(ws.NotFoundError, match="no pattern set with that name"):
+    with pytest.raises(ws.NotFoundError, match=r"^named\('nothing'\): .*no pattern set"):
         each.contains(ROWS, ws.named("nothing"))
     with pytest.raises(ws.OutOfRangeError, match="row 1"):
         each.transform([None, b"a"], steps.move_bits(0, 9, 0))

@@ -143,7 +143,7 @@ class AsyncClient(BaseClient, _Operations):
 
     @contextlib.asynccontextmanager
     async def stream(self) -> AsyncIterator[AsyncStream]:
-        """Opens a stream, on which small operations cost less than calls do."""
+        """Opens a stream, which keeps many small operations in flight without a thread each."""
         transport, timeout = self._session.transport, self._call_options.timeout
         async with _opened(lambda stop: Stream(transport, timeout, self._limit(stop))) as stream:
             yield AsyncStream(stream)

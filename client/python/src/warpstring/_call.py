@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from . import _wire
 from ._column import Column
+from ._errors import NotFoundError
 from ._patterns import Patterns, Sending
 from ._rows import Integers, Rows
 from ._wire import Array, Message, Part
@@ -46,8 +47,11 @@ class Call:
         for step in self.steps:
             if not isinstance(step, Step):
                 raise TypeError(f"steps come from warpstring.steps, as in steps.trim(): {step!r}")
-        sets = [*(step._patterns for step in self.steps), self.patterns]
-        self.sets = [each._sending for each in sets if each is not None]
+        self.sets = [each._sending for each in self.all_patterns()]
+
+    def all_patterns(self) -> list[Patterns]:
+        given = [*(step._patterns for step in self.steps), self.patterns]
+        return [each for each in given if each is not None]
 
     @property
     def request(self) -> str:
@@ -115,7 +119,13 @@ Plan: TypeAlias = Generator[Call, Reply, R]
 def ask(column: Column, call: Call) -> Plan[Reply]:
     """Makes a call about a column, whose own row number an error gets."""
     with column.numbering_errors():
-        return (yield call)
+        try:
+            return (yield call)
+        except NotFoundError as error:
+            if error.reason == "UNKNOWN_SET_NAME":
+                names = " or ".join(repr(p) for p in call.all_patterns() if p._count is None)
+                error.message = f"{names}: {error.message.replace('GetServerInfo', 'info()')}"
+            raise
 
 
 def advance(plan: Plan[Any], outcome: Reply | BaseException | None) -> Call:

@@ -58,7 +58,7 @@ class Client(BaseClient):
         return self._session.find_shared_memory(self._limit())
 
     def stream(self) -> Stream:
-        """Opens a stream, on which small operations cost less than calls do."""
+        """Opens a stream, which keeps many small operations in flight without a thread each."""
         return Stream(self._session.transport, self._call_options.timeout, self._limit())
 
     def bit_buffer(self, data: bytes = b"", size_bits: int | None = None) -> BitBuffer:

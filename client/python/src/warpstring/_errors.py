@@ -49,10 +49,12 @@ class Error(Exception):
         self.needed = needed
 
     def __str__(self) -> str:
-        if self.row is None:
-            return self.message
-        noun = "candidate" if self.field.startswith("candidates") else "row"
-        return f"{noun} {self.row}: {self.message}"
+        if self.row is not None:
+            noun = "candidate" if self.field.startswith("candidates") else "row"
+            return f"{noun} {self.row}: {self.message}"
+        if self.index is not None and "patterns" in self.field:
+            return f"pattern {self.index}: {self.message}"
+        return self.message
 
 
 class InvalidArgumentError(Error, ValueError):

@@ -26,6 +26,12 @@ _LOST_CODES = ("UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN")
 _JITTER = random.SystemRandom()  # The caller's own generator is left alone.
 
 
+def _is_lost(error: Error) -> bool:
+    # HTTP/2's ENHANCE_YOUR_CALM, from a server whose buffers are full, says nothing of the request.
+    is_reset = error.code.name == "RESOURCE_EXHAUSTED" and "RST_STREAM" in error.message
+    return not error.reason and (is_reset or error.code.name in _LOST_CODES)
+
+
 def method_path(method: str) -> str:
     return f"/warpstring.v1.StringService/{method}"
 
@@ -51,7 +57,7 @@ class Route:
             message = f"{self.target} refused a call {which} token: {message}"
         elif not error.reason and error.code.name == "DEADLINE_EXCEEDED":
             message = f"{self.target} did not answer in time"
-        elif not error.reason and error.code.name in _LOST_CODES:
+        elif _is_lost(error):
             return UnavailableError(f"the call to {self.target} failed: {message}")
         error.message, error.args = message, (message,)
         return error

@@ -66,11 +66,13 @@ def enum_values(enum: str) -> dict[str, int]:
 
 
 def enum_value(enum: str, argument: str, name: str) -> int:
+    """Letter case, - and _ do not matter, as in the command."""
     values = enum_values(enum)
-    try:
-        return values[str(name).lower().replace("-", "_")]
-    except KeyError:
-        raise ValueError(f"{argument} must be one of {', '.join(values)}, not {name!r}") from None
+    wanted = str(name).lower().replace("-", "").replace("_", "")
+    for known, number in values.items():
+        if known.replace("_", "") == wanted:
+            return number
+    raise ValueError(f"{argument} must be one of {', '.join(values)}, not {name!r}")
 
 
 def _varint(value: int) -> bytes:

@@ -40,5 +40,8 @@ def replace(
     *,
     steps: Sequence[Step] = (),
 ) -> Plan[SameData]:
-    """Each row with its matches replaced. Give one replacement, or a list with one a pattern."""
+    """Each row with its matches replaced. Give one replacement, or a list with one a pattern.
+
+    A string goes in as it is. For a template that refers to groups, use `warpstring.rewrite`.
+    """
     return transform(data, *steps, step_makers.replace(patterns, replacement))
