@@ -1,9 +1,10 @@
 """A server that is offered ten times what it can do."""
 
 import json
+import os
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from programs import HangError, MeasurementError, Server, started
@@ -11,41 +12,49 @@ from results import Case, Figure, Goal, Record
 from rig import Load, Rig, check_digest
 from settings import KIB, MIB
 
-MEMORY_MIB = {"max-queue-bytes": 64, "max-unsent-bytes": 64, "max-receive-bytes": 256}
-WARM_UP = 0.5  # Seconds, in which the queue fills.
+# Each queue holds about a fifth of a second of its load, so that a short run sees it turn over.
+QUEUE_MIB = {"cuda": 24, "cpu": 2}
+OTHER_MIB = {"max-unsent-bytes": 16, "max-receive-bytes": 128}
+CLIENT_CORES = 2
+WARM_UP_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Flood:
+    greedy: Record
+    modest: Record
+    peak_bytes: int
 
 
 def costly_load(rig: Rig, service: str) -> Load:
     """Work so heavy for its bytes that gRPC can carry ten times as much of it."""
     if service == "cpu":
-        size = 8 * rig.settings.overload_rows
-        return Load(
-            ["minhash", "--hash-count=8192", "--band-size=512"],
-            rig.inputs.head(size),
-            size,
-            4 * KIB,
-        )
+        size = rig.settings.overload_bytes
+        operation = ["minhash", "--hash-count=16384", "--band-size=512"]
+        return Load(operation, rig.inputs.head(4 * size), size, KIB, concurrency=32)
     rows = rig.settings.overload_rows
     operation = ["nearest", "--candidates", str(rig.inputs.phrases(rows, 2))]
-    return Load(operation, rig.inputs.phrases(rows, 1), 40 * rows)
+    return Load(operation, rig.inputs.phrases(rows, 1), 40 * rows, concurrency=16)
 
 
-def flood(
-    rig: Rig, server: Server, service: str, load: Load, rate: float
-) -> tuple[Record, Record, int]:
-    """Returns the greedy client's record, the modest one's, and the server's peak memory."""
+def modest_client(rig: Rig, service: str) -> Record:
+    """It fails if one call is refused."""
+    return rig.load(service, Load(["hash"], rig.inputs.head(KIB), 256))
+
+
+def flood(rig: Rig, server: Server, service: str, load: Load, rate: float) -> Flood:
     seconds = rig.settings.overload_seconds
-    command = [*rig.load_command(service, load, seconds, WARM_UP), f"--rate={rate}"]
+    command = rig.load_command(service, replace(load, concurrency=512), seconds, WARM_UP_SECONDS)
     deadline = time.monotonic() + rig.settings.timeout
     modest, peak = None, 0
-    with started(command) as greedy:
+    with started([*command, f"--rate={rate}", f"--threads={CLIENT_CORES}"]) as greedy:
         while greedy.running():
             if time.monotonic() > deadline:
                 raise HangError("the greedy client did not end")
             peak = max(peak, server.peak_bytes())
-            if modest is None and server.metric("queue_requests") > 32:
-                modest = modest_load(rig, service)
-            time.sleep(0.02)
+            if modest is None and server.metric("queue_requests") > load.concurrency:
+                modest = modest_client(rig, service)
+            time.sleep(0.05)
         assert greedy.popen.stdout
         if not (output := greedy.popen.stdout.read()):
             raise greedy.failure()
@@ -53,58 +62,34 @@ def flood(
     rig.raw.append(record)
     if record["errors"].keys() - {"UNAVAILABLE"}:
         raise MeasurementError(f"calls failed: {record['errors']}")
-    return record, modest or modest_load(rig, service), peak
-
-
-def modest_load(rig: Rig, service: str) -> Record:
-    """It fails if one call is refused."""
-    return rig.load(service, Load(["hash"], rig.inputs.head(KIB), 256))
+    if modest is None and rig.use_gpu:
+        raise MeasurementError("the queue never filled")
+    return Flood(record, modest or modest_client(rig, service), peak)
 
 
 def overload(rig: Rig) -> Iterator[Case]:
     def measure(service: str) -> list[Figure]:
-        flags = [f"--{flag}={size}MiB" for flag, size in MEMORY_MIB.items()]
+        memory = {"max-queue-bytes": QUEUE_MIB[service]} | OTHER_MIB
+        flags = [f"--{flag}={size}MiB" for flag, size in memory.items()]
+        flags.append(f"--cpu-threads={max(len(os.sched_getaffinity(0)) - CLIENT_CORES, 1)}")
+        load = costly_load(rig, service)
         with rig.own_server(service, flags) as server:
-            load = costly_load(rig, service)
-            alone = modest_load(rig, service)
-            length = rig.settings.overload_seconds / 2 / rig.settings.seconds
-            best = rig.load(service, replace(load, concurrency=24), length)
+            alone = modest_client(rig, service)
+            best = rig.load(service, load, length=2.5)
             capacity, before = best["requests_per_second"], server.peak_bytes()
-            greedy, modest, peak = flood(
-                rig, server, service, replace(load, concurrency=512), 10 * capacity
-            )
-        check_digest(greedy, best, "the unhurried load")
-        check_digest(modest, alone, "the idle server")
-        refusals = greedy.get("refusal_us", {"p50": 0, "p99": 0})
-        more = {"Refused": greedy["errors"].get("UNAVAILABLE", 0), "Unsent": greedy["unsent"]}
+            run = flood(rig, server, service, load, 10 * capacity)
+        check_digest(run.greedy, best, "the unhurried load")
+        check_digest(run.modest, alone, "the idle server")
+
+        answered, refusals = run.greedy["requests_per_second"], run.greedy.get("refusal_us", {})
+        growth, limits = (run.peak_bytes - before) / MIB, sum(memory.values())
+        busy, idle = (record["latency_us"]["p50"] for record in (run.modest, alone))
         return [
-            Figure(
-                greedy["requests_per_second"],
-                "a second",
-                "peak",
-                capacity,
-                Goal("ratio", 0.9),
-                "answered",
-                more,
-            ),
-            Figure(refusals["p50"], "µs", suffix="median time to `UNAVAILABLE`"),
-            Figure(refusals["p99"], "µs", suffix="its p99"),
-            Figure(
-                (peak - before) / MIB,
-                "MiB",
-                "the limits",
-                sum(MEMORY_MIB.values()),
-                Goal("ratio", 1, at_most=True),
-                "memory",
-            ),
-            Figure(
-                modest["latency_us"]["p50"],
-                "µs",
-                "idle",
-                alone["latency_us"]["p50"],
-                suffix="the modest client's median",
-            ),
+            Figure(answered, "a second", "peak", capacity, Goal("ratio", 0.9), "answered"),
+            *(Figure(us, "µs", suffix=f"{name} of a refusal") for name, us in refusals.items()),
+            Figure(growth, "MiB", "limits", limits, Goal("ratio", 1, at_most=True), "memory"),
+            Figure(busy, "µs", "idle server", idle, suffix="p50 of the modest client"),
         ]
 
-    for service in ("cuda", "cpu") if rig.use_gpu else ("cpu",):
+    for service in QUEUE_MIB if rig.use_gpu else ["cpu"]:
         yield Case(service, partial(measure, service))

@@ -33,7 +33,8 @@ class Settings:
     scheduler_in_flight: int = 1024  # For each thread.
     scheduler_cuda_streams: int = 0  # 0 means the server's default.
     bit_messages: int = 100  # On each stream with a buffer of 256 KiB.
-    overload_rows: int = 24_000  # And as many candidates.
+    overload_rows: int = 12_000  # Of a request for the GPU, which has as many candidates.
+    overload_bytes: int = 32 * KIB  # Of one for the CPU.
     overload_seconds: float = 1.5
 
     seconds: float = 0.4
@@ -62,7 +63,8 @@ QUICK = Settings(
     scheduler_threads=2,
     scheduler_in_flight=16,
     bit_messages=1,
-    overload_rows=512,
+    overload_rows=100,
+    overload_bytes=KIB,
     overload_seconds=0.1,
     seconds=0.02,
     warm_up=0,

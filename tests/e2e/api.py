@@ -39,12 +39,13 @@ class Client:
     """A connection of its own. Use it in a `with` statement."""
 
     def __init__(
-        self, address: str, tls: grpc.ChannelCredentials | None = None, token: str | None = None
+        self, address: str, tls: grpc.ChannelCredentials | None = None, token: str | None = None, more_options: Sequence[tuple[str, int]] = ()
     ) -> None:
         options = [
             ("grpc.max_receive_message_length", -1),
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.enable_http_proxy", 0),
+            *more_options,
         ]
         if tls is None:
             self.channel = grpc.insecure_channel(address, options)

@@ -120,9 +120,11 @@ def test_bit_buffers_leave_room_for_another_client(start_server, connect, held):
 
 def test_unread_replies_leave_room_for_another_client(start_server, connect, held):
     server = start_server("--max-unsent-bytes=128MiB", "--cpu-threads=1")
-    greedy, modest = connect(server.address), connect(server.address)
+    # Without probing, flow control lets out only 64 KiB of each 8 MiB reply.
+    greedy = connect(server.address, more_options=[("grpc.http2.bdp_probe", 0)])
+    modest = connect(server.address)
     search = {"input": make_rows([b"a" * (MIB // 2)]), "patterns": {"literals": ["a"]}}
-    streams = []  # Each leaves 8 MiB unread, which is more than flow control lets out.
+    streams = []
 
     def count(**labels):
         return server.metrics().total("requests_total", method="Search", **labels)
@@ -164,11 +166,16 @@ class StallingLink:
 
     def _serve(self, limit):
         with contextlib.suppress(OSError), self._listener.accept()[0] as client:
-            back = threading.Thread(target=self._copy, args=[self._server, client, 1 << 40])
+            back = threading.Thread(target=self._answer, args=[client])
             back.start()
             self._copy(client, self._server, limit)
             self.stalled.set()
             back.join()
+
+    def _answer(self, client):
+        self._copy(self._server, client, 1 << 40)
+        with contextlib.suppress(OSError):
+            client.shutdown(socket.SHUT_RDWR)
 
     @staticmethod
     def _copy(source, target, limit):
@@ -182,21 +189,29 @@ def resident_bytes(server):
     return server.metrics().total("process_resident_memory_bytes")
 
 
-def test_half_sent_messages_stay_within_their_memory(start_server, connect, held):
+def is_served_afresh(server):
+    with Client(server.address) as client, contextlib.suppress(grpc.RpcError):
+        return is_served(client)
+
+
+def test_half_sent_messages_stay_within_their_memory_and_do_not_shut_the_server(
+    start_server, connect, held
+):
     server = start_server("--max-receive-bytes=32MiB")
     before = resident_bytes(server)
-    message = pb.StreamRequest(hash={"input": make_rows([bytes(8 * MIB)])})
+    message = pb.StreamRequest(hash={"input": make_rows([bytes(12 * MIB)])})
     with contextlib.ExitStack() as stack:
-        streams = []
-        for _ in range(30):
-            link = stack.enter_context(contextlib.closing(StallingLink(server.address, 7 * MIB)))
-            streams.append(connect(link.address).stub.Stream(held(message)))
-            wait_until(lambda link=link: link.stalled.is_set() or streams[-1].done(), "it stalls")
-        # A sanitizer keeps what is freed.
-        if "WARPSTRING_SHORT_TESTS" not in os.environ:
-            assert resident_bytes(server) - before < 120 * MIB
+        links, streams = [], []
+        for _ in range(16):
+            links.append(StallingLink(server.address, 11 * MIB))
+            stack.callback(links[-1].close)
+            streams.append(connect(links[-1].address).stub.Stream(held(message)))
+            links[-1].stalled.wait(0.1)
+        wait_until(lambda: sum(not stream.done() for stream in streams) <= 8, "most are reset")
+        wait_until(lambda: is_served_afresh(server), "another client is served")
+        if "WARPSTRING_SHORT_TESTS" not in os.environ:  # A sanitizer keeps what is freed.
+            assert resident_bytes(server) - before < 8 * 11 * MIB
     wait_for_metric(server, 0, "open_streams")
-    assert is_served(connect(server.address))
 
 
 def test_connections_beyond_the_limit_are_closed(start_server, connect):
@@ -210,12 +225,7 @@ def test_connections_beyond_the_limit_are_closed(start_server, connect):
     assert refused.value.code().name == "UNAVAILABLE"
     assert is_served(second)
     first.channel.close()
-
-    def has_room():
-        with Client(server.address) as client, contextlib.suppress(grpc.RpcError):
-            return is_served(client)
-
-    wait_until(has_room, "the closed connection is noticed")
+    wait_until(lambda: is_served_afresh(server), "the closed connection is noticed")
 
 
 def test_slow_and_odd_clients_of_the_metrics_port_do_not_hold_up_probes(start_server):
