@@ -152,8 +152,8 @@ TARGETS = {
         "Ten times the capacity",
         "A greedy client offers ten times the most that the server can do, at a fixed rate on 8 "
         "connections: `Nearest` on the GPU, and MinHash on the CPU. A modest one meanwhile hashes "
-        "256 B at a time, and must never be refused. The server leaves two cores to them. Memory is "
-        "the growth of its resident set beyond that at the peak rate, beside the sum of lowered "
+        "256 B at a time, and must never be refused. The server leaves two cores to them. Memory "
+        "is the growth of its resident set beyond that at the peak rate, beside the sum of lowered "
         "limits on the queue, the unsent replies and gRPC's buffers.",
         [overload_cases.overload],
     ),

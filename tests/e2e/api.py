@@ -39,7 +39,11 @@ class Client:
     """A connection of its own. Use it in a `with` statement."""
 
     def __init__(
-        self, address: str, tls: grpc.ChannelCredentials | None = None, token: str | None = None, more_options: Sequence[tuple[str, int]] = ()
+        self,
+        address: str,
+        tls: grpc.ChannelCredentials | None = None,
+        token: str | None = None,
+        more_options: Sequence[tuple[str, int]] = (),
     ) -> None:
         options = [
             ("grpc.max_receive_message_length", -1),
