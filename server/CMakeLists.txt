@@ -107,5 +107,15 @@ target_link_libraries(warpstring_app
   PRIVATE warpstring_httplib warpstring_library_logs warpstring_log CLI11::CLI11
           nlohmann_json::nlohmann_json)
 
+add_custom_command(
+  OUTPUT health.pb.cc
+  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR}/rpc --cpp_out=. health.proto
+  DEPENDS rpc/health.proto
+  VERBATIM)
+# An object, as no code refers to it and the linker would leave it in an archive.
+add_library(warpstring_health_descriptor OBJECT ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc)
+target_link_libraries(warpstring_health_descriptor PUBLIC protobuf::libprotobuf)
+
 add_executable(warpstring-server main.cc)
-target_link_libraries(warpstring-server PRIVATE warpstring_app OpenSSL::Crypto)
+target_link_libraries(warpstring-server
+  PRIVATE warpstring_app warpstring_health_descriptor OpenSSL::Crypto)

@@ -48,11 +48,13 @@ def test_reflection(client):
         string_field(7, ""),
         string_field(4, SERVICE),
         string_field(4, "warpstring.v1.ErrorDetail"),
+        string_field(4, "grpc.health.v1.Health"),
     ]
-    services, service_file, error_file = ask(iter(questions), timeout=30)
+    services, service_file, error_file, health_file = ask(iter(questions), timeout=30)
     assert SERVICE.encode() in services
     assert b".warpstring.v1.HashWindowsRequest" in service_file
     assert b"warpstring/v1/error.proto" in error_file
+    assert b".grpc.health.v1.HealthCheckRequest" in health_file
 
 
 def test_metrics_count_calls_rows_and_bytes(start_server):
