@@ -25,11 +25,17 @@ add_library(warpstring_client STATIC
   lib/targets.cc
   lib/transport.cc
   lib/utf8.cc)
-target_include_directories(warpstring_client PUBLIC include)
+add_library(warpstring::client ALIAS warpstring_client)
+target_include_directories(warpstring_client PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(warpstring_client PUBLIC cxx_std_20)
 target_link_libraries(warpstring_client
   PUBLIC warpstring_proto absl::span absl::status absl::statusor absl::time
-  PRIVATE warpstring_options absl::cord absl::strings OpenSSL::Crypto Threads::Threads)
+  PRIVATE $<BUILD_INTERFACE:warpstring_options> absl::cord absl::strings OpenSSL::Crypto
+          Threads::Threads)
+if(WARPSTRING_LIBRARY_ONLY)
+  return()
+endif()
 
 # warpstring_cli: all of the command but main, so that tests can link it.
 add_library(warpstring_cli STATIC

@@ -1,7 +1,7 @@
 # Every dependency is a system package, from conda-forge or the distribution.
 
+# The client library's, which warpstring-config.cmake.in finds again for its users.
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)
@@ -9,6 +9,11 @@ if(NOT Protobuf_FOUND)
 endif()
 find_package(gRPC CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
+if(WARPSTRING_LIBRARY_ONLY)
+  return()
+endif()
+
+find_package(PkgConfig REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)

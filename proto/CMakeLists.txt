@@ -25,6 +25,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(warpstring_proto STATIC ${generated} ${service})
-target_include_directories(warpstring_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(warpstring_proto SYSTEM PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(warpstring_proto PUBLIC protobuf::libprotobuf gRPC::grpc++)
 set_target_properties(warpstring_proto PROPERTIES UNITY_BUILD OFF) # Its files share static names.
