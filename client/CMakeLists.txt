@@ -90,6 +90,7 @@ add_library(warpstring_cli STATIC
   cli/process_chunk.cc
   cli/progress.cc
   cli/query.cc
+  cli/read_whole.cc
   cli/regex_traits.cc
   cli/remote.cc
   cli/replace_command.cc

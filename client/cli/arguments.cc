@@ -120,18 +120,6 @@ void AddSteps(CLI::App& app, Arguments& arguments) {
               "Change each line first; may repeat (see warpstring transform --help)");
 }
 
-void AddPaths(CLI::App& app, Arguments& arguments) {
-  AddValue(app, "--output", "FILE", arguments.output,
-           "Write to a file that appears once it is complete; it may be the input, or end in .gz "
-           "or .zst")
-      ->group("Files");
-  app.add_flag("--no-progress", arguments.no_progress, "Show no progress on a terminal")
-      ->group("Files");
-  AddList(app, "FILE", arguments.files, "Files to read; none or - is standard input");
-  // CLI11 leaves a subcommand at "--" unless a positional is still empty, as this one always is.
-  app.add_option("UNUSED")->group("");
-}
-
 void AddFiles(CLI::App& app, Arguments& arguments) {
   FileFlags& flags = arguments.file_flags;
   for (const FileFlag& flag : kFileFlags) {
@@ -141,7 +129,15 @@ void AddFiles(CLI::App& app, Arguments& arguments) {
             : app.add_flag(flag.name, flags.*flag.is_on, flag.help);
     option->group("Files");
   }
-  AddPaths(app, arguments);
+  AddValue(app, "--output", "FILE", arguments.output,
+           "Write to a file that appears once it is complete; it may be the input, or end in .gz "
+           "or .zst")
+      ->group("Files");
+  app.add_flag("--no-progress", arguments.no_progress, "Show no progress on a terminal")
+      ->group("Files");
+  AddList(app, "FILE", arguments.files, "Files to read; none or - is standard input");
+  // CLI11 leaves a subcommand at "--" unless a positional is still empty, as this one always is.
+  app.add_option("UNUSED")->group("");
 }
 
 void AddTransform(CLI::App& app, Arguments& arguments) {
@@ -274,7 +270,7 @@ void AddSketch(CLI::App& app, Arguments& arguments) {
   sketch.add_flag("--singleton", flags.singleton, "One signature for each record")
       ->excludes(name)
       ->excludes(from_first);
-  AddPaths(sketch, arguments);
+  AddFiles(sketch, arguments);
 }
 
 void AddShingles(CLI::App& app, Arguments& arguments) {

@@ -9,6 +9,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/json.h"
 #include "client/cli/numbers.h"
+#include "client/cli/read_whole.h"
 #include "client/cli/remote.h"
 #include "client/cli/requests.h"
 #include "client/cli/send.h"
@@ -129,24 +130,20 @@ class NearestCommand : public RowCommand {
 };
 
 absl::StatusOr<v1::Rows> ReadCandidates(const std::string& path, std::vector<int64_t>* lines) {
-  absl::StatusOr<ChunkReader> reader = ChunkReader::Open(path, {});
-  if (!reader.ok()) return reader.status();
   client::RowsBuilder builder;
   bool is_empty = true;
-  std::string buffer;
-  while (true) {
-    const absl::StatusOr<Chunk> chunk = reader->Next(buffer, {});
-    if (!chunk.ok()) return chunk.status();
-    if (chunk->bytes.empty()) break;
-    LineCursor cursor(*chunk);
-    for (int64_t row = 0; row < chunk->row_count; ++row) {
+  absl::Status status = ReadWhole(path, {}, [&](const Chunk& chunk, FilePosition /*position*/) {
+    LineCursor cursor(chunk);
+    for (int64_t row = 0; row < chunk.row_count; ++row) {
       const Line& line = cursor.Seek(row);
       if (line.Text().empty()) continue;
       builder.Add(line.Text());
       is_empty = false;
       if (lines != nullptr) lines->push_back(line.number);
     }
-  }
+    return absl::OkStatus();
+  });
+  if (!status.ok()) return status;
   if (is_empty) return absl::InvalidArgumentError(DisplayName(path) + ": there are no candidates");
   return builder.Build();
 }

@@ -2,7 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "client/cli/chunk_reader.h"
+#include "client/cli/formats/record_format.h"
+#include "client/cli/read_whole.h"
 
 namespace warpstring::cli {
 namespace {
@@ -14,16 +15,11 @@ bool EndsLinesWithCr(const Line& line) {
 }
 
 absl::Status ReadFile(const std::string& path, PatternList& list) {
-  absl::StatusOr<ChunkReader> reader = ChunkReader::Open(path, {});
-  if (!reader.ok()) return reader.status();
   const auto file = static_cast<int>(list.files.size());
   list.files.push_back(DisplayName(path));
-  std::string buffer;
-  while (true) {
-    const absl::StatusOr<Chunk> chunk = reader->Next(buffer, {});
-    if (!chunk.ok() || chunk->bytes.empty()) return chunk.status();
-    LineCursor cursor(*chunk);
-    for (int64_t row = 0; row < chunk->row_count; ++row) {
+  return ReadWhole(path, {}, [&](const Chunk& chunk, FilePosition /*position*/) {
+    LineCursor cursor(chunk);
+    for (int64_t row = 0; row < chunk.row_count; ++row) {
       const Line& line = cursor.Seek(row);
       if (line.Text().empty()) continue;
       if (EndsLinesWithCr(line)) {
@@ -32,7 +28,8 @@ absl::Status ReadFile(const std::string& path, PatternList& list) {
       list.texts.emplace_back(line.Text());
       list.sources.push_back({.file = file, .line = line.number});
     }
-  }
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace

@@ -148,6 +148,19 @@ def test_wrapping_and_case_change_no_result(command: Command, tmp_path: Path) ->
     assert json.loads(sketches[0]) == json.loads(sketches[1])
 
 
+def test_sketch_takes_a_column_or_lines(command: Command) -> None:
+    words = ["sketch", "-k3", "--scaled=1"]
+    expected = command.output(*words, stdin=b">a\nACGTTGA\n>b\nGGCAT\n")
+    for flag, data in [
+        ("--column=dna", b'id;DNA\n1;"ACGT\r\ntga"\n2;\n3;GGCAT\n'),
+        ("--column=dna", b'{"dna":"ACGTTGA"}\n{}\n{"dna":"GGCAT"}\n'),
+        ("--format=lines", b"ACGTTGA\n\nGGCAT"),
+        ("--format=fastq", b"@a\nACGTTGA\n+\nIIIIIII\n@b\nGGCAT\n+\nIIIII\n"),
+    ]:
+        assert command.output(*words, flag, stdin=data) == expected
+    assert "cut short" in command.error(*words, stdin=_gzip(b">a\nACGT\n")[:-1])
+
+
 def test_qualities_follow_their_bases(command: Command, data_dir: Path, tmp_path: Path) -> None:
     lines = (data_dir / "corpus/dna/reads.fq").read_text().splitlines() * 3
     path = tmp_path / "reads.fastq"

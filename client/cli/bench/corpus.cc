@@ -4,8 +4,8 @@
 #include <new>
 
 #include "client/cli/chunk.h"
-#include "client/cli/chunk_reader.h"
 #include "client/cli/formats/guess.h"
+#include "client/cli/read_whole.h"
 
 namespace warpstring::cli::bench {
 namespace {
@@ -38,20 +38,14 @@ absl::Status ReadBytes(const std::string& path, const Decoding& decoding, Corpus
 
 // The file may still turn out to have lines.
 absl::Status ReadFields(const std::string& path, const InputOptions& options, Corpus& corpus) {
-  absl::StatusOr<ChunkReader> reader = ChunkReader::Open(path, {}, options);
-  if (!reader.ok()) return reader.status();
-  std::string buffer;
-  ParsedRecords parsed;
-  while (true) {
-    absl::StatusOr<Chunk> chunk = reader->Next(buffer, {});
-    if (!chunk.ok() || chunk->bytes.empty()) return chunk.status();
-    if (absl::Status status = ParseRecords(*chunk, parsed); !status.ok()) return status;
-    if (chunk->format == nullptr) corpus.text += chunk->bytes;
-    for (const Record& record : chunk->records) {
+  return ReadWhole(path, options, [&corpus](const Chunk& chunk, FilePosition /*position*/) {
+    if (chunk.format == nullptr) corpus.text += chunk.bytes;
+    for (const Record& record : chunk.records) {
       corpus.text += record.text;
       corpus.fields.push_back({corpus.text.size(), record.line});
     }
-  }
+    return absl::OkStatus();
+  });
 }
 
 // A field counts as a byte more than it has, as a line does.

@@ -80,8 +80,7 @@ void Input::Decide(Layer& layer) const {
   layer.sniff = nullptr;
   layer.decoder = std::move(sniff.decoder);
   if (!sniff.refusal.empty() && refuses_others_) {
-    layer.error = absl::FailedPreconditionError(name_ + ": " + sniff.refusal +
-                                                ", or add --raw for its bytes");
+    layer.error = absl::FailedPreconditionError(name_ + ": " + sniff.refusal);
   }
 }
 

@@ -3,9 +3,14 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "client/cli/commands.h"
+#include "client/cli/formats/characters.h"
+#include "client/cli/formats/guess.h"
 #include "client/cli/formats/input.h"
+#include "client/cli/input_options.h"
 #include "client/cli/numbers.h"
+#include "client/cli/read_whole.h"
 #include "client/cli/remote.h"
 #include "client/cli/sketch/sequence_parser.h"
 #include "client/cli/sketch/sketcher.h"
@@ -79,41 +84,71 @@ class RecordGrouper : public SequenceSink {
   bool file_has_records_ = false;
 };
 
-absl::Status ParseFile(Input& input, SequenceSink& sink, const Sketcher& sketcher, Output& output) {
-  SequenceParser parser(input.name(), sink);
+// Whether the file can only be FASTA or FASTQ, whose sequences need not fit in memory.
+bool HoldsSequences(const std::string& name, const InputOptions& options) {
+  if (options.format == Format::kGuess && !options.AsksForRecords()) return true;
+  const Format format = options.format == Format::kGuess ? FormatOfName(name) : options.format;
+  return (format == Format::kFasta || format == Format::kFastq) &&
+         absl::EqualsIgnoreCase(options.column.value_or("sequence"), "sequence");
+}
+
+// Each line or field is a sequence, named after its place.
+absl::Status ReadRowsAsSequences(const std::string& path, const InputOptions& options,
+                                 SequenceSink& sink, const Sketcher& sketcher, Output& output) {
+  return ReadWhole(path, options, [&](const Chunk& chunk, FilePosition position) {
+    LineCursor cursor(chunk);
+    for (int64_t row = 0; row < chunk.row_count; ++row) {
+      const Line& line = cursor.Seek(row);
+      if (line.Text().empty()) continue;
+      sink.BeginRecord(std::string(chunk.file) + ":" + std::to_string(line.number));
+      for (std::string_view rest = line.Text(); !rest.empty();) {
+        const std::string_view bases = FirstLine(rest);
+        sink.AddBases(TrimBlanks(bases));
+        rest.remove_prefix(bases.size());
+      }
+    }
+    output.Advance(chunk.file, position);
+    return sketcher.status();
+  });
+}
+
+absl::Status ParseFile(const std::string& path, const Decoding& decoding, SequenceSink& sink,
+                       const Sketcher& sketcher, Output& output) {
+  absl::StatusOr<Input> input = Input::Open(path, DisplayName(path), decoding);
+  if (!input.ok()) return input.status();
+  SequenceParser parser(input->name(), sink);
   std::string buffer(kReadBytes, '\0');
-  output.BeginFile();
   while (sketcher.status().ok()) {
-    const Input::Count count = input.Read(buffer, {});
+    const Input::Count count = input->Read(buffer, {});
     if (absl::IsDataLoss(count.status()))
       return parser.Error(std::string(count.status().message()));
     if (!count.ok()) return count.status();
     if (**count == 0) return parser.Finish();
     if (absl::Status status = parser.Add({buffer.data(), **count}); !status.ok()) return status;
-    output.Advance(input.name(), input.Position());
+    output.Advance(input->name(), input->Position());
   }
   return sketcher.status();
 }
 
-absl::StatusOr<int> SketchFiles(const Arguments& arguments, Sketcher& sketcher, Output& output) {
+absl::StatusOr<int> SketchFiles(const Arguments& arguments, const InputOptions& options,
+                                Sketcher& sketcher, Output& output) {
   int exit_status = kExitOk;
   RecordGrouper grouper(arguments.sketch, sketcher);
   for (const std::string& path : arguments.files) {
     const std::string name = DisplayName(path);
-    absl::StatusOr<Input> input = Input::Open(path, name, {});
-    if (!input.ok()) {
-      output.ReportError(input.status());
-      exit_status = kExitError;
-      continue;
-    }
     grouper.BeginFile(path);
-    if (absl::Status status = ParseFile(*input, grouper, sketcher, output); !status.ok()) {
-      return status;
-    }
+    output.BeginFile();
+    absl::Status status = HoldsSequences(name, options)
+                              ? ParseFile(path, options.decoding, grouper, sketcher, output)
+                              : ReadRowsAsSequences(path, options, grouper, sketcher, output);
     if (!grouper.file_has_records()) {
-      output.ReportError(absl::InvalidArgumentError(name + ": there are no sequences"));
-      exit_status = kExitError;
+      status.Update(absl::FailedPreconditionError(name + ": there are no sequences"));
     }
+    if (status.ok()) continue;
+    // Part of a file must not pass for its signature.
+    if (grouper.file_has_records() || !absl::IsFailedPrecondition(status)) return status;
+    output.ReportError(status);
+    exit_status = kExitError;
   }
   sketcher.Finish();
   if (!sketcher.status().ok()) return sketcher.status();
@@ -126,6 +161,8 @@ absl::StatusOr<int> SketchFiles(const Arguments& arguments, Sketcher& sketcher, 
 absl::StatusOr<int> RunSketch(const Arguments& arguments, Output& output) {
   absl::StatusOr<sketch::Parameters> parameters = sketch::ReadParameters(arguments);
   if (!parameters.ok()) return parameters.status();
+  const absl::StatusOr<InputOptions> options = MakeInputOptions(arguments);
+  if (!options.ok()) return options.status();
   const absl::StatusOr<Remote> remote = Remote::Create(arguments);
   if (!remote.ok()) return remote.status();
   const absl::StatusOr<v1::GetServerInfoResponse> info = remote->client().GetServerInfo();
@@ -133,7 +170,7 @@ absl::StatusOr<int> RunSketch(const Arguments& arguments, Output& output) {
   sketch::Sketcher sketcher(remote->client(), *std::move(parameters), sketch::BatchBytes(*info),
                             output);
   if (absl::Status status = sketcher.Check(); !status.ok()) return status;
-  return sketch::SketchFiles(arguments, sketcher, output);
+  return sketch::SketchFiles(arguments, *options, sketcher, output);
 }
 
 }  // namespace warpstring::cli
