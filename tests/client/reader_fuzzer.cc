@@ -63,6 +63,8 @@ std::string CheckWriting(const Chunk& chunk, size_t choice) {
     const std::string text = FuzzEdit(record.text, choice + record.line);
     std::string written;
     if (!chunk.format->Write(record, text, written).fault.empty()) continue;
+    // Without quotes, there is no other way to write it.
+    if (chunk.format->HasOneLineRecords() && TrimBlanks(written).empty()) continue;
     Chunk again = {.bytes = written, .format = chunk.format};
     ParsedRecords parsed;
     if (!ParseRecords(again, parsed).ok() || again.row_count != 1) return "the record is broken";

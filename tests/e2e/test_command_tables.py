@@ -222,6 +222,7 @@ def test_a_change_makes_no_formula(command: Command) -> None:
 def test_an_emptied_row_of_one_column_stays_a_row(command: Command) -> None:
     words = ["replace", "-ex", "--with=", "--column=a"]
     assert _read(command.output(*words, stdin=b"a\nx\ny\n")) == [["a"], [""], ["y"]]
+    assert command.run(*words, stdin=b"a,b\nx \n").stdout == b'a,b\n" "\n'
 
 
 @pytest.mark.parametrize("seed", range(4))

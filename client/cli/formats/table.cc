@@ -124,7 +124,8 @@ class TableFormat : public RecordFormat {
   bool NeedsQuotes(const Record& record, std::string_view text) const {
     if (shape_.dialect.IsQuoted(record.field)) return true;
     // A cell that is all of its row would leave a blank line.
-    if (text.empty()) return record.Before().empty() && !record.After().starts_with(Delimiter());
+    const bool is_alone = record.Before().empty() && !record.After().starts_with(Delimiter());
+    if (is_alone && TrimBlanks(text).empty()) return true;
     // Many readers of TSV know no quotes, and all agree on those inside a bare cell.
     return Delimiter() == '\t' ? text.starts_with('"') : text.find('"') != std::string_view::npos;
   }
