@@ -120,9 +120,13 @@ std::string LinesWarning(const Arguments& arguments, const InputOptions& options
            ": searching each line by itself, as grep does; give --format fasta for whole "
            "sequences, or --format lines";
   }
+  if (named == Format::kGuess) return {};
+  if (arguments.command == Command::kDedup) {
+    return file + ": comparing whole lines; give --column to compare one field, or --format lines";
+  }
   const bool rewrites =
       arguments.command == Command::kTransform || arguments.command == Command::kReplace;
-  if (!rewrites || named == Format::kGuess) return {};
+  if (!rewrites) return {};
   return file +
          ": changing whole lines, with their names, quotes and escapes; give --column to change "
          "one "

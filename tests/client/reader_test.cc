@@ -25,6 +25,7 @@ std::vector<std::string> ReaderSeeds() {
       "\x01\xEF\xBB\xBFReport, 2024\r\n\r\nid;A\r\n1;\"x\r\n\"\"y\"\"\"\r\n;\r\n2;z"s,
       "\x01\xFF\xFE\x61\0,\0b\0\n\0\x3D\xD8\0\xDE,\0\xE9\0\n\0"s,
       "\x02{\"a\":[{\"É\":\"\\ud83d\\ude00\\n\"},1e-3],\"b\":null}\n\n{\"a\":[{\"é\":-1}]}"s,
+      "\x01\x61,b\n1 \n2\x01\n3 \n4 \n5 \n6 \n"s,
       "\x03title\nx,y,z\n1,\"2\",3\n4\n"s,
       "\x04text\n\"a\nb,c\"\n\"\"\n\nplain\n"s,
       "\x05\x62\ta\n1\t\"x\n2\ty\t\n"s,

@@ -171,6 +171,9 @@ def test_only_the_field_changes(command: Command, flags: str, data: str, expecte
             "",
             ":2: no record near the start has 'c'; this one has",
         ),
+        ("--column=a", '[{"a":"x"}]', "", ":1: this is a JSON array"),
+        ("--column=a", '[\n{"a":"x"}\n]', "", ":1: this is a JSON array"),
+        ("--column=a", "PAR1\x15\x04", "", ":1: this is Parquet"),
         ("--format=jsonl", '{"a":1}\n', "", ":1: pick a key with --column: 'a'"),
         ("--column=a", '{"a":"x"}\n{"a":"x",}\n', '{"a":"X"}\n', ":2: this is not a JSON object"),
         ("--column=a", '{\n"a":"x"}\n', "", ":1: the line ends within a JSON value"),
@@ -340,6 +343,7 @@ def test_changing_a_table_as_lines_gets_a_warning(command: Command, tmp_path: Pa
     ended = command.run(*UPPER, path)
     assert (ended.returncode, ended.stdout) == (0, b"A,B\n") and b"--column" in ended.stderr
     assert command.output(*UPPER, "--format=lines", path) == b"A,B\n"
+    assert b"--column" in command.run("dedup", path).stderr
     assert command.output("search", "b", path) == b"a,b\n"
 
 

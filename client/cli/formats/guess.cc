@@ -34,6 +34,12 @@ constexpr auto kFormatSuffixes = std::to_array<std::pair<const char*, Format>>({
     {".fastq", Format::kFastq},
 });
 
+constexpr auto kUnreadTables = std::to_array<std::pair<std::string_view, const char*>>({
+    {"PAR1\x15", "this is Parquet; give its column to the Python package, or export it as CSV"},
+    {{"ARROW1\0", 7}, "this is Arrow; give its column to the Python package, or export it as CSV"},
+    {"PK\x03\x04", "this is a zip archive or a workbook; unpack it, or save it as CSV"},
+});
+
 bool IsOfSequences(Format format) { return format == Format::kFasta || format == Format::kFastq; }
 
 // `first` is the first line that is not blank.
@@ -49,7 +55,7 @@ Format GuessFormat(std::string_view file, std::string_view first, const InputOpt
       has_column && !IsOfSequences(named) && !MakeSequenceFormat(/*is_fastq=*/true, options).ok();
   if (first.starts_with('@') && !may_be_header) return Format::kFastq;
   if (!has_column) return Format::kLines;
-  return first.starts_with('{') || first.starts_with("[{") ? Format::kJsonLines : Format::kCsv;
+  return first.starts_with('{') || StartsJsonArray(first) ? Format::kJsonLines : Format::kCsv;
 }
 
 }  // namespace
@@ -80,6 +86,9 @@ FoundLayout FindLayout(std::string_view file, std::string_view bytes, bool is_al
   if (format == Format::kLines) return std::optional(Layout());
   // Any format would do for a file with no records.
   if (text.empty()) return FindJsonLines(start, options);
+  for (const auto& [magic, cause] : kUnreadTables) {
+    if (start.bytes.starts_with(magic)) return start.Error(0, cause);
+  }
   if (StartsLikeUtf16(FirstLine(start.bytes))) {
     return start.Error(0, "this looks like UTF-16 with no byte order mark; convert it with iconv");
   }

@@ -70,6 +70,11 @@ class JsonLinesFormat : public RecordFormat {
 
 }  // namespace
 
+bool StartsJsonArray(std::string_view line) {
+  line = TrimBlanks(line);
+  return line == "[" || (line.starts_with('[') && TrimBlanks(line.substr(1)).starts_with('{'));
+}
+
 FoundLayout FindJsonLines(const FileStart& start, const InputOptions& options) {
   const std::string column = options.column.value_or("");
   const JsonPath path(column);
@@ -80,6 +85,9 @@ FoundLayout FindJsonLines(const FileStart& start, const InputOptions& options) {
     const std::string_view line = FirstLine(start.bytes.substr(at));
     if (!TrimBlanks(line).empty()) {
       const JsonField field = FindJsonField(line, path, first.has_value() ? nullptr : &keys);
+      if (!first.has_value() && field.value.empty() && StartsJsonArray(line)) {
+        return start.Error(at, "this is a JSON array; `jq -c '.[]'` makes JSON Lines of it");
+      }
       first = first.value_or(at);
       if (column.empty()) return start.Error(at, "pick a key with --column: " + QuoteNames(keys));
       is_found = !field.value.empty() || !field.fault.empty();  // Reading reports the fault.
