@@ -53,6 +53,26 @@ StepPtr MakeStep(const std::string& name) {
   throw std::runtime_error("unknown work " + name);
 }
 
+Work RegexWork(const std::string& name, const std::shared_ptr<const RegexSet>& set) {
+  const auto search = [&](Report report, bool groups) {
+    return Work{.stage = MakeRegexSearch(set, report, PositionUnit::kBytes, groups)};
+  };
+  const auto replace = [&](const Replacement& with) {
+    return Work{.step = Take(MakeReplace(MakeRegexMatcher(set), {with})),
+                .stage = MakeRowsOutput()};
+  };
+  if (name == "regex matches") return search(Report::kMatches, false);
+  if (name == "regex pairs") return search(Report::kRowPatterns, false);
+  if (name == "regex groups") return search(Report::kMatches, true);
+  if (name == "regex first groups") return search(Report::kFirstPattern, true);
+  if (name == "regex replace") return replace({.bytes = "X"});
+  if (name == "regex rewrite") return replace({R"(<\1>\0)", ReplacementKind::kRewrite});
+  if (name == "regex pseudonym") {
+    return replace({.kind = ReplacementKind::kPseudonym, .key = kHmacKey});
+  }
+  throw std::runtime_error("unknown work " + name);
+}
+
 // One row of half of the bytes, between two quarters of 1 KiB rows.
 Column HalfInOneRow(int32_t bytes) {
   Column offsets;
@@ -122,11 +142,7 @@ Work Materials::WorkOf(const Json& request) {
     const std::string path = request.at("regexes");
     std::shared_ptr<const RegexSet>& set = regex_sets_[path];
     if (set == nullptr) set = CompileRules(ReadLines(path));
-    if (name == "regex replace") {
-      return {.step = Take(MakeReplace(MakeRegexMatcher(set), {{"X"}})), .stage = MakeRowsOutput()};
-    }
-    return {.stage = MakeRegexSearch(
-                set, name == "regex pairs" ? Report::kRowPatterns : Report::kMatches)};
+    return RegexWork(name, set);
   }
   return {.step = MakeStep(name), .stage = MakeRowsOutput()};
 }

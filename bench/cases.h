@@ -5,7 +5,8 @@
 //
 //   {"work": "search", "words": "words.txt", "text": "text.txt", "layout": "lines"}
 //
-// The works "regex matches", "regex pairs" and "regex replace" take "regexes" in place of "words".
+// The works "regex matches", "regex pairs", "regex groups", "regex first groups", "regex replace",
+// "regex rewrite" and "regex pseudonym" take "regexes" in place of "words".
 // "minimizers" may have a "window" and a "span", and "minhash" a "band_size" and "of_words".
 // A layout is "lines", the size of each row, "one row" or "half in one row".
 

@@ -18,6 +18,13 @@ RULE_TEXTS = {
     "personal-data": "corpus/logs/apache-access.log",
     "uap-browser": "corpus/user-agents.txt",
 }
+_FIELDS = (
+    r"^(?P<client>\S+) (?P<identity>\S+) (?P<user>\S+) \[(?P<time>[^\]]*)\] "
+    r'"(?P<request>[^"]*)" (?P<status>\d{3}) (?P<bytes>\S+) "(?P<referrer>[^"]*)" '
+    r'"(?P<agent>[^"]*)"$'
+)
+# The nine fields of Apache's combined format, in rows of one line and in rows of several.
+LOG_FIELDS = {"log-fields": _FIELDS, "log-fields-multiline": "(?m)" + _FIELDS}
 LANGUAGES = {"Russian": "corpus/text/ru-sampled.txt", "Chinese": "corpus/text/zh-sampled.txt"}
 GENOMES = ("corpus/dna/MT-human.fa", "corpus/dna/chloroplast.fa")
 READS = "corpus/dna/reads.fq"
@@ -155,12 +162,16 @@ class Inputs:
         return self._file(name, lambda: (text.encode() * (size // len(text.encode()) + 1))[:size])
 
     def rules(self, name: str) -> Path:
+        if name in LOG_FIELDS:
+            return self._file(name, f"{LOG_FIELDS[name]}\n".encode)
         path = self.data / "patterns" / f"{name}.txt"
         most = self.settings.most_regexes
         return self._file(name, lambda: b"".join(path.read_bytes().splitlines(True)[:most]))
 
     def text_for_rules(self, name: str) -> Path:
         """Lines drawn at random from the text that the regexes are made for."""
+        if name in LOG_FIELDS:
+            return self.text_for_rules("personal-data")
 
         def make() -> bytes:
             lines = (self.data / RULE_TEXTS[name]).read_bytes().splitlines(True)

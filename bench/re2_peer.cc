@@ -37,9 +37,53 @@ struct Programs {
   std::string row;
 };
 
+// Latin-1 makes RE2's program far smaller, and finds the same fields in a log.
+struct GroupFinder {
+  explicit GroupFinder(const std::vector<std::string>& regexes)
+      : regex(regexes.at(0), Latin1()), groups(regex.NumberOfCapturingGroups() + 1) {
+    if (!regex.ok() || regexes.size() > 1) throw std::runtime_error("groups needs one good regex");
+  }
+
+  static RE2::Options Latin1() {
+    RE2::Options options = Programs::Roomy();
+    options.set_encoding(RE2::Options::EncodingLatin1);
+    return options;
+  }
+
+  void AddRow(std::string_view row, RowSums& sums) {
+    for (size_t at = 0; at < row.size();) {
+      if (!regex.Match({row.data(), row.size()}, at, row.size(), RE2::UNANCHORED, groups.data(),
+                       static_cast<int>(groups.size()))) {
+        return;
+      }
+      if (groups[0].empty()) throw std::runtime_error("groups cannot take an empty match");
+      for (size_t number = 1; number < groups.size(); ++number) {
+        const re2::StringPiece group = groups[number];
+        const uint64_t start = group.data() != nullptr ? group.data() - row.data() : -1;
+        sums.Add(number * (start + 1) - 1, start + group.size());
+      }
+      at = groups[0].data() + groups[0].size() - row.data();
+    }
+  }
+
+  RE2 regex;
+  std::vector<re2::StringPiece> groups;
+};
+
+void RunGroups(const std::string& text_path, const std::vector<std::string>& regexes,
+               size_t fixed_bytes) {
+  std::deque<GroupFinder> finders;
+  while (finders.size() < std::thread::hardware_concurrency()) finders.emplace_back(regexes);
+  TimeRows(text_path, fixed_bytes, "groups",
+           [&](unsigned thread, std::string_view row, uint64_t /*number*/, RowSums& sums) {
+             finders[thread].AddRow(row, sums);
+           });
+}
+
 void Run(const std::string& text_path, const std::string& regexes_path, size_t fixed_bytes,
          std::string_view work) {
   const std::vector<std::string> regexes = ReadLines(regexes_path);
+  if (work == "groups") return RunGroups(text_path, regexes, fixed_bytes);
   std::deque<Programs> programs;
   while (programs.size() < std::thread::hardware_concurrency()) programs.emplace_back(regexes);
   if (work == "pairs") {
@@ -58,7 +102,7 @@ void Run(const std::string& text_path, const std::string& regexes_path, size_t f
                  sums.Add(static_cast<uint8_t>(own.row[i]), i);
              });
   } else {
-    throw std::runtime_error("the work is pairs or replace");
+    throw std::runtime_error("the work is pairs, replace or groups");
   }
 }
 
@@ -67,7 +111,7 @@ void Run(const std::string& text_path, const std::string& regexes_path, size_t f
 
 int main(int argc, char** argv) {
   if (argc != 5) {
-    std::cout << "usage: re2-peer TEXT REGEXES ROW_BYTES pairs|replace\n";
+    std::cout << "usage: re2-peer TEXT REGEXES ROW_BYTES pairs|replace|groups\n";
     return argc == 2 && std::string_view(argv[1]) == "--help" ? 0 : 2;
   }
   try {

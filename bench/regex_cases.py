@@ -1,4 +1,4 @@
-"""Regex sets and redaction, beside RE2 and Hyperscan."""
+"""Regex sets, capture groups and redaction, beside RE2 and Hyperscan."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,6 +10,7 @@ from rig import LAYOUTS, Layout, Load, Rig, check_digest
 from settings import MIB
 
 PAIRS = ["search", "--report", "row-patterns"]
+GROUPS = ["extract", "--report", "matches"]
 REPLACE = ["replace", "--with", "X"]
 # RE2::Set has no room for the states of uap-browser.txt.
 PEERS = {"personal-data": ("RE2", "Hyperscan"), "uap-browser": ("Hyperscan",)}
@@ -55,6 +56,22 @@ def user_agents(rig: Rig) -> Iterator[Case]:
 def materials(rig: Rig, rules: str, layout: Layout) -> Record:
     text = rig.inputs.text_for_rules(rules)
     return {"regexes": rig.inputs.rules(rules), "text": text, "layout": layout}
+
+
+def log_fields(rig: Rig) -> Iterator[Case]:
+    def measure(layout: Layout) -> list[Figure]:
+        rules = "log-fields" if layout == "lines" else "log-fields-multiline"
+        peer = rig.regex_peer("RE2", rules, layout, "groups")
+        record = local(rig, GROUPS, rules, layout)
+        check_digest(record, peer, "RE2")
+        figure = Figure(gigabytes(record), "GB/s", "RE2", peer["rate"], Goal("ratio", 5))
+        if rig.use_gpu:
+            kernel = rig.kernel(work="regex groups", **materials(rig, rules, layout))
+            figure.more["Kernel, GB/s"] = kernel["rate"]
+        return [figure]
+
+    for name, layout in LAYOUTS.items():
+        yield Case(f"nine fields, {name}", partial(measure, layout))
 
 
 def kernels(rig: Rig) -> Iterator[Case]:

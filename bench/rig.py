@@ -220,7 +220,7 @@ class Rig:
         return self._peer("hash-peer", text, algorithm, layout)
 
     def regex_peer(self, peer: str, rules: str, layout: Layout, work: str = "pairs") -> Record:
-        """Hyperscan only finds pairs of a row and a regex; RE2 also has "replace"."""
+        """Hyperscan only finds pairs of a row and a regex; RE2 also has "replace" and "groups"."""
         text, regexes = self.inputs.text_for_rules(rules), self.inputs.rules(rules)
         if peer == "Hyperscan":
             return self._peer("hyperscan-peer", text, regexes, layout, "regexes")

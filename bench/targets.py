@@ -143,6 +143,13 @@ TARGETS = {
         "compiling patterns.",
         [command_cases.growth, scheduler_cases.compiling, regex_cases.compiling],
     ),
+    "T19": Target(
+        "The fields of a log",
+        "The nine fields of each line of the Apache log as capture groups, through shared memory "
+        "with `--backend auto`. A row of 1 KiB holds about three whole lines, which `(?m)` finds. "
+        "RE2 runs in Latin-1, its faster mode.",
+        [regex_cases.log_fields],
+    ),
     "clients": Target(
         "64 concurrent clients",
         "Each searches 1 KiB for words-10k at a time, on a server with this back end.",

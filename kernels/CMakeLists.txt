@@ -51,6 +51,7 @@ add_library(warpstring_kernels_host OBJECT
   regex/unit_builder.cc
   regex/warp_tables.cc
   regex/write_dfa.cc
+  replace/recipes.cc
   replace/replace_step.cc
   search/case_fold.cc
   search/host_occurrences.cc

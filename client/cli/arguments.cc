@@ -197,6 +197,7 @@ CLI::App& AddSearch(CLI::App& app, Arguments& arguments) {
 void AddReplace(CLI::App& app, Arguments& arguments) {
   CLI::App& replace = AddCommand(app, Command::kReplace, "replace", kReplaceHelp, arguments);
   AddPatterns(replace, arguments);
+  AddSetName(replace, arguments);
   AddRepeated(replace, "--with", "TEXT", arguments.replacements,
               "What takes a match's place: one for all patterns, or one for each");
   AddValue(replace, "--mask", "C", arguments.mask, "Write this for each character of a match");
@@ -326,6 +327,7 @@ void AddBench(CLI::App& app, Arguments& arguments, bench::Flags& flags) {
     search.remove_option(search.get_option(name));
   }
   AddReplace(parent, arguments);
+  AddExtract(parent, arguments);
   AddTransform(parent, arguments);
   AddHash(parent, arguments);
   AddWindows(parent, arguments);
@@ -389,10 +391,14 @@ absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
   return absl::OkStatus();
 }
 
+absl::Status CheckPatterns(const std::string& command, const Arguments& arguments) {
+  if (arguments.set_name.has_value()) return CheckSetName(*arguments.set_name, arguments);
+  if (HasPatterns(arguments)) return absl::OkStatus();
+  return absl::InvalidArgumentError(command + " needs -e PATTERN or -f FILE, or --set NAME");
+}
+
 absl::Status CheckReplace(const Arguments& arguments) {
-  if (!HasPatterns(arguments)) {
-    return absl::InvalidArgumentError("replace needs -e PATTERN or -f FILE");
-  }
+  if (absl::Status status = CheckPatterns("replace", arguments); !status.ok()) return status;
   const bool given[] = {!arguments.replacements.empty(), !arguments.rewrites.empty(),
                         arguments.mask.has_value(), arguments.key_file.has_value()};
   if (std::ranges::count(given, true) != 1) {
@@ -400,12 +406,6 @@ absl::Status CheckReplace(const Arguments& arguments) {
         "replace needs either --with TEXT, --rewrite T, --mask C or --key-file FILE");
   }
   return absl::OkStatus();
-}
-
-absl::Status CheckExtract(const Arguments& arguments) {
-  if (arguments.set_name.has_value()) return CheckSetName(*arguments.set_name, arguments);
-  if (HasPatterns(arguments)) return absl::OkStatus();
-  return absl::InvalidArgumentError("extract needs -e PATTERN, -f FILE or --set NAME");
 }
 
 // An option's value is left out, as it may be a secret.
@@ -471,7 +471,7 @@ absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) 
     if (absl::Status status = CheckReplace(arguments); !status.ok()) return status;
   }
   if (arguments.command == Command::kExtract) {
-    if (absl::Status status = CheckExtract(arguments); !status.ok()) return status;
+    if (absl::Status status = CheckPatterns("extract", arguments); !status.ok()) return status;
   }
   if (arguments.files.empty() && !arguments.search.recursive) arguments.files = {"-"};
   return arguments;

@@ -69,7 +69,7 @@ Examples:
 inline constexpr Help kReplaceHelp = {
     .summary = "Replace, rewrite, mask or pseudonymise every match in each line",
     .usage =
-        "warpstring replace [OPTIONS] (-e PATTERN... | -f FILE...)\n"
+        "warpstring replace [OPTIONS] (-e PATTERN... | -f FILE... | --set NAME)\n"
         "           (--with TEXT... | --rewrite T... | --mask C | --key-file FILE) [FILE]...",
     .footer = R"(Patterns are regexes in RE2's syntax, or plain text with -F.
 A line that is not UTF-8 is matched as bytes. Where that could miss a match, the run ends before

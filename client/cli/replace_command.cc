@@ -138,8 +138,8 @@ class ReplaceCommand : public RewriteCommand {
     if (!routing->doubt.empty()) return Refuse(routing->doubt, routing->doubtful_row);
     if (!routing->groups.empty()) return ProcessGroups(chunk, routing->groups, stop, result);
 
-    const client::CallOptions options = {.stop = stop,
-                                         .replace_sets = {query_.set(/*as_bytes=*/false)}};
+    client::CallOptions options = {.stop = stop};
+    if (query_.list().set_name.empty()) options.replace_sets = {query_.set(/*as_bytes=*/false)};
     ChangedRows replaced;
     const absl::Status status = replaced.Take(
         Send(remote_.client(), &Client::Transform, request_, chunk, options), chunk.row_count);
@@ -186,14 +186,21 @@ absl::StatusOr<v1::Step> MakeReplaceStep(const Arguments& arguments, const Patte
   if (patterns.matches_every_line) {
     return absl::InvalidArgumentError("replace cannot take an empty pattern");
   }
-  if (patterns.texts.empty()) {
+  const bool is_named = !patterns.set_name.empty();
+  if (patterns.texts.empty() && !is_named) {
     return absl::InvalidArgumentError("the pattern files are empty, so nothing would be replaced");
   }
-  const absl::StatusOr<size_t> count = CountReplacements(arguments, patterns.texts.size());
+  // Only the server knows how many patterns a named set has.
+  const size_t pattern_count =
+      is_named ? std::max({arguments.replacements.size(), arguments.rewrites.size(),
+                           arguments.prefixes.size(), arguments.groups.size()})
+               : patterns.texts.size();
+  const absl::StatusOr<size_t> count = CountReplacements(arguments, pattern_count);
   if (!count.ok()) return count.status();
   const absl::StatusOr<v1::Replacement> common = CommonReplacement(arguments);
   if (!common.ok()) return common.status();
   v1::Step step;
+  if (is_named) step.mutable_replace()->mutable_patterns()->set_name(patterns.set_name);
   for (size_t index = 0; index < *count; ++index) {
     v1::Replacement& added = *step.mutable_replace()->add_replacements() = *common;
     if (absl::Status status = AddOwnValues(arguments, index, added); !status.ok()) return status;

@@ -20,7 +20,8 @@ absl::StatusOr<v1::MinHashRequest> MakeMinHashRequest(const Arguments& arguments
 absl::StatusOr<v1::NearestRequest> MakeNearestRequest(const Arguments& arguments,
                                                       std::vector<int64_t>* lines = nullptr);
 
-// The step that `replace`'s options give for these patterns, with its own `patterns` left unset.
+// The step that `replace`'s options give for these patterns. Its own `patterns` is unset, unless
+// they are a named set.
 absl::StatusOr<v1::Step> MakeReplaceStep(const Arguments& arguments, const PatternList& patterns);
 
 }  // namespace warpstring::cli

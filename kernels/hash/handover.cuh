@@ -25,14 +25,22 @@ class Handover {
     Column flags;
     batch.workspace().DownloadAsync(flags_, 0, pieces_.count, flags);
     batch.Finish();
-    for (size_t p = 0; p < Values<uint32_t>(flags).size(); ++p) {
-      Piece& piece = *batch.pieces()[p];
-      if (Values<uint32_t>(flags)[p] != 0 && piece.live())
-        piece.outcome.fallback_reason = "long_row";
-    }
+    Apply(Values<uint32_t>(flags), batch);
+  }
+
+  // For a step. Waits, if a handover was possible.
+  void Settle(DeviceBatch& batch) const {
+    if (flags_ != nullptr) Apply(batch.workspace().Read(flags_, 0, pieces_.count), batch);
   }
 
  private:
+  static void Apply(absl::Span<const uint32_t> flags, DeviceBatch& batch) {
+    for (size_t p = 0; p < flags.size(); ++p) {
+      Piece& piece = *batch.pieces()[p];
+      if (flags[p] != 0 && piece.live()) piece.outcome.fallback_reason = "long_row";
+    }
+  }
+
   PieceFinder pieces_;
   uint32_t* flags_ = nullptr;
 };

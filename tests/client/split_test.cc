@@ -266,6 +266,34 @@ TEST_P(SplitTest, RegexesAndTheirOptionsSurviveCutting) {
   }
 }
 
+TEST_P(SplitTest, GroupsAndRewritesSurviveCutting) {
+  std::mt19937 random(6);
+  const Client split = Connect(folder_, 200, GetParam());
+  v1::SearchRequest search;
+  search.set_groups(true);
+  for (const char* regex : {"(?P<accent>é)", "(?P<run>aa+)(b)?", "bbc", "(?P<absent>x)"}) {
+    search.mutable_patterns()->add_regexes(regex);
+  }
+  v1::TransformRequest transform;
+  v1::Replace& replace = *transform.add_steps()->mutable_replace();
+  for (const char* regex : {"(a)(b*)", "c(c?)"}) replace.mutable_patterns()->add_regexes(regex);
+  replace.add_replacements()->set_rewrite(R"(\2-\1)");
+  replace.add_replacements()->mutable_pseudonym()->set_key("key");
+  replace.mutable_replacements(1)->set_group(1);
+  std::vector<std::string> late = RandomRows(random, 60);
+  late.insert(late.begin(), 60, "no match");
+  for (const std::vector<std::string>& rows : {late, {"none"}, {}}) {
+    for (const v1::Rows& input : InEveryForm(rows)) {
+      *transform.mutable_input() = *search.mutable_input() = input;
+      for (const v1::Report report : {v1::REPORT_MATCHES, v1::REPORT_FIRST_PATTERN}) {
+        search.set_report(report);
+        ExpectSame(split.Search(search), whole_.Search(search));
+      }
+      ExpectSame(split.Transform(transform), whole_.Transform(transform));
+    }
+  }
+}
+
 TEST_P(SplitTest, OutputFarLargerThanItsInputIsCutAgainAcrossRestarts) {
   const Scratch folder;
   const Client split = Connect(folder, 2000, GetParam());

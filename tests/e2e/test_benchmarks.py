@@ -58,8 +58,8 @@ def test_every_target_runs_and_the_page_comes_from_the_results_alone(
     assert ended.returncode == 0, ended.stdout + ended.stderr
     page = (tmp_path / "page.md").read_text(encoding="utf-8")
     assert "stale" not in page and all(f"before {part}\n" in page for part in PARTS)
-    for target in ("T4", "T5", "T6", "T7", "T9", "T11", "T12", "T13", "T14", "T16", "T17", "T18"):
-        assert f"### {target}: " in page and f"| {target}: " in page
+    for number in (4, 5, 6, 7, 9, 11, 12, 13, 14, 16, 17, 18, 19):
+        assert f"### T{number}: " in page and f"| T{number}: " in page
     assert "Hyperscan" in ElementTree.parse(tmp_path / "page.svg").getroot().itertext()
 
     (tmp_path / "page.md").write_text(PAGE)

@@ -27,6 +27,7 @@ def command(bin_dir: Path, server: Server) -> Command:
         "transform",
         "search",
         "replace",
+        "extract",
         "hash",
         "windows",
         "sketch",
@@ -49,6 +50,7 @@ def test_help_has_an_example(offline: Command, name: str) -> None:
     [
         ("transform", b"TUSJOH1\n"),
         ("replace", b"pin ####\n"),
+        ("extract", b'{"path":"/a","status":"404"}\n'),
         ("windows", b"000000000000005a 000000000000001f\n"),
         ("minhash", b"%08x %08x %08x\n" % (202168211, 336217204, 311815345)),
         ("dedup", b"Warp\nstring\n"),

@@ -6,7 +6,7 @@ add_library(kernel_cases OBJECT
   search_options_test.cc search_reference.cc search_test.cc transform_test.cc
   unicode_reference.cc unicode_test.cc
   window_hash_test.cc)
-target_sources(kernel_cases PRIVATE distance_test.cc)
+target_sources(kernel_cases PRIVATE distance_test.cc rewrite_test.cc)
 target_sources(kernel_cases PRIVATE encodings_test.cc text_steps_test.cc)
 target_sources(kernel_cases PRIVATE min_hash_test.cc window_select_test.cc)
 target_link_libraries(kernel_cases PRIVATE warpstring_cpu_backend OpenSSL::Crypto)

@@ -86,7 +86,8 @@ TEST(OutOfMemoryTest, AnyAllocationForASearchOptionMayFail) {
 TEST(OutOfMemoryTest, AnyAllocationOfAReplaceMayFail) {
   const std::vector<std::string_view> literals = {"ab", "b"};
   const auto set = CompileLiterals(literals, MatchKind::kLeftmostLongest).value();
-  const StepPtr step = MakeReplace(MakeLiteralMatcher(set), {{"*", true}, {"bb"}}).value();
+  const StepPtr step =
+      MakeReplace(MakeLiteralMatcher(set), {{"*", ReplacementKind::kMask}, {"bb"}}).value();
   const auto operation = MakePipeline({step, step, MakeHexEncode()}, MakeRowsOutput());
   const std::vector<Input> requests(2, Input::FromLines("abxb\n\nab"));
   int allowed = 0;
@@ -94,6 +95,22 @@ TEST(OutOfMemoryTest, AnyAllocationOfAReplaceMayFail) {
     const RunResult result =
         RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
     ASSERT_TRUE(Gives(result, RowsAsColumns({"2a2a7862626262", "", "2a2a"}))) << allowed;
+    fell_back = result.fell_back;
+  }
+  EXPECT_GT(allowed, 20);
+}
+
+TEST(OutOfMemoryTest, AnyAllocationOfARewriteOrPseudonymMayFail) {
+  const auto set = CompileRegexes({"(a)(b)", "<(.*)>"}, {}).value();
+  const std::vector<Replacement> with = {{R"(\2\1)", ReplacementKind::kRewrite},
+                                         {"#", ReplacementKind::kPseudonym, 1, "Jefe", 4}};
+  const auto operation = Transform({MakeReplace(MakeRegexMatcher(set), with).value()});
+  const std::vector<Input> requests(2, Input::FromLines("abx\n<what do ya want for nothing?>"));
+  int allowed = 0;
+  for (bool fell_back = true; fell_back; ++allowed) {
+    const RunResult result =
+        RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
+    ASSERT_TRUE(Gives(result, RowsAsColumns({"bax", "<#5bdc>"}))) << allowed;
     fell_back = result.fell_back;
   }
   EXPECT_GT(allowed, 20);

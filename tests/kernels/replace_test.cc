@@ -25,6 +25,8 @@ using absl::StatusCode;
 using Matches = std::vector<HostMatch>;
 using Finder = std::function<Matches(std::string_view row)>;
 
+constexpr ReplacementKind kAsMask = ReplacementKind::kMask;
+
 // Gives the matches of any function on both back ends, so that the step is tested by itself. A row
 // that starts with '!' is too hard: the device declines it, and the CPU fails after its matches.
 class ScriptedMatcher final : public Matcher {
@@ -99,7 +101,8 @@ TestRows NaiveReplace(const TestRows& rows, const Finder& find,
       out += row.substr(done, match.start - done);
       const Replacement& with = replacements[replacements.size() == 1 ? 0 : match.id];
       const std::string matched = row.substr(match.start, match.end - match.start);
-      for (int64_t left = with.mask ? Characters(matched) : 1; left > 0; --left) out += with.bytes;
+      for (int64_t left = with.kind == kAsMask ? Characters(matched) : 1; left > 0; --left)
+        out += with.bytes;
       done = match.end;
     }
     out += row.substr(done);
@@ -198,7 +201,7 @@ TEST(ReplaceStepTest, KeysTellReplacementsApartAndStaySmall) {
   };
   EXPECT_EQ(key({{"x"}}), key({{"x"}}));
   EXPECT_NE(key({{"x"}}), key({{"y"}}));
-  EXPECT_NE(key({{"x"}}), key({{"x", true}}));
+  EXPECT_NE(key({{"x"}}), key({{"x", kAsMask}}));
   EXPECT_NE(key({{"x"}, {""}}), key({{""}, {"x"}}));
   const std::string large(1 << 20, 'x');
   EXPECT_LT(key({{large}}).size(), 100);
@@ -241,9 +244,9 @@ TEST_P(ReplaceTest, KnownAnswers) {
   expect(Replace(whole, {{""}}), {"gone", "", "too"}, {"", "", ""});
   expect(Replace(Each('z'), {{"x"}}), {"no", "match"}, {"no", "match"});
   expect(Replace(Each('a'), {{"<>"}}), {"", "banana", "", "b"}, {"", "b<>n<>n<>", "", "b"});
-  expect(Replace(whole, {{"•", true}}), {"aé€😀", "", "\xED\xA0\x80", "\xE2\x82", "\xAC"},
+  expect(Replace(whole, {{"•", kAsMask}}), {"aé€😀", "", "\xED\xA0\x80", "\xE2\x82", "\xAC"},
          {"••••", "", "•••", "••", "•"});
-  expect(Replace(whole, {{"", true}}), {"abc"}, {""});
+  expect(Replace(whole, {{"", kAsMask}}), {"abc"}, {""});
 }
 
 TEST_P(ReplaceTest, AgreesWithANaiveReplace) {
@@ -269,7 +272,7 @@ TEST_P(ReplaceTest, AgreesWithANaiveReplace) {
     std::vector<Replacement> replacements;
     for (std::string& text : texts) {
       text = random.Text(random.Between(0, round % 4 == 0 ? 40 : 5));
-      replacements.push_back({text, random.Between(0, 1) == 0});
+      replacements.push_back({text, random.Between(0, 1) == 0 ? kAsMask : ReplacementKind::kText});
     }
     const Finder find = AnyParts(4, round % 2 == 0 ? 6 : 400);
     SCOPED_TRACE(round);
@@ -288,7 +291,7 @@ TEST_P(ReplaceTest, LongMatchHugeReplacementAndManyMatches) {
   const Finder inner = [](std::string_view row) {
     return Matches{{0, 0, 1, static_cast<int32_t>(row.size()) - 1}};
   };
-  EXPECT_TRUE(Gives(RunOnce(Transform({Replace(inner, {{"*", true}})}), TestRows{euros}),
+  EXPECT_TRUE(Gives(RunOnce(Transform({Replace(inner, {{"*", kAsMask}})}), TestRows{euros}),
                     RowsAsColumns({"\xE2" + std::string(100'002, '*') + "\xAC"})));
   EXPECT_TRUE(Gives(RunOnce(Transform({Replace(Each('a'), {{huge}})}), TestRows{"bab", "aa"}),
                     RowsAsColumns({"b" + huge + "b", huge + huge})));
@@ -350,7 +353,7 @@ TEST_P(ReplaceTest, TerabytesAreRefusedBeforeTheyAreAllocated) {
   const Finder tail = [](std::string_view row) {
     return Matches{{0, 0, 1, static_cast<int32_t>(row.size())}};
   };
-  const auto results = RunTogether(Transform({Replace(tail, {{mask, true}})}),
+  const auto results = RunTogether(Transform({Replace(tail, {{mask, kAsMask}})}),
                                    {{std::string(4 << 20, 'a')}, {"a", "b"}});
   EXPECT_THAT(results[0].status,
               FailsWith(StatusCode::kResourceExhausted, "INTERMEDIATE_TOO_LARGE"));

@@ -80,7 +80,7 @@ const Refusal kRefusals[] = {
     {MakeHashCodec, "steps {replace {patterns {literals: 'a'}}}", "MISSING_FIELD",
      "steps.replace.replacements", 0},
     {MakeHashCodec, "steps {replace {patterns {id: 'x'} replacements [{text: ''}, {}]}}",
-     "MISSING_FIELD", "steps.replace.replacements", 0, "replacement 1"},
+     "MISSING_FIELD", "steps[0].replace.replacements", 1, "is empty"},
     {MakeTransformCodec,
      "steps {replace {patterns {literals: 'a'} replacements [{text: ''}, {mask: '*'}]}}",
      "LENGTH_MISMATCH", "steps.replace.replacements", 0},

@@ -41,7 +41,7 @@ inline constexpr auto kFlags = std::to_array<Flag>({
     {"--warm-up", "S", &Flags::warm_up, "Seconds of load before that (default: 1)"},
     {"--threads", "N", &Flags::threads, "That make the calls (default: up to half the cores)"},
     {"--report", "NAME", &Flags::report,
-     "For search: matches (default), rows, row-patterns, first-pattern, row-counts or "
+     "For search and extract: matches (default), rows, row-patterns, first-pattern, row-counts or "
      "pattern-counts"},
     {"--match-kind", "NAME", &Flags::match_kind,
      "For search -F: leftmost-longest (default), leftmost-first or overlapping"},
@@ -49,7 +49,7 @@ inline constexpr auto kFlags = std::to_array<Flag>({
 
 inline constexpr char kSummary[] = "Measure a server's throughput and latency on your own file";
 inline constexpr char kUsage[] =
-    "warpstring bench search|replace|transform|hash|windows|minhash|nearest [OPTIONS] FILE";
+    "warpstring bench search|extract|replace|transform|hash|windows|minhash|nearest [OPTIONS] FILE";
 inline constexpr char kFooter[] =
     R"(Each operation takes its usual options: see warpstring bench search --help.
 Exit status: 0, or 2 if any call failed or gave a different answer.

@@ -47,7 +47,9 @@ absl::Status SetPatterns(const Arguments& arguments, v1::Patterns& patterns) {
 }
 
 absl::StatusOr<v1::SearchRequest> MakeSearchRequest(const Arguments& arguments) {
-  const std::string report_name = arguments.bench->report.value_or("matches");
+  const bool groups = arguments.command == Command::kExtract;
+  const std::string report_name =
+      arguments.bench->report.value_or(groups ? "first-pattern" : "matches");
   v1::Report report = v1::REPORT_MATCHES;
   if (!v1::Report_Parse("REPORT_" + EnumName(report_name), &report)) {
     return absl::InvalidArgumentError(
@@ -57,6 +59,7 @@ absl::StatusOr<v1::SearchRequest> MakeSearchRequest(const Arguments& arguments) 
   }
   v1::SearchRequest request;
   request.set_report(report);
+  request.set_groups(groups);
   if (absl::Status status = SetPatterns(arguments, *request.mutable_patterns()); !status.ok()) {
     return status;
   }
@@ -88,11 +91,11 @@ v1::Patterns* PatternsOf(Operation& operation) {
 }
 
 absl::Status SetOptions(const Arguments& arguments, Operation& operation) {
-  if (arguments.command == Command::kSearch) {
+  if (arguments.command == Command::kSearch || arguments.command == Command::kExtract) {
     return Store(MakeSearchRequest(arguments), *operation.mutable_search());
   }
   if (arguments.bench->report.has_value() || arguments.bench->match_kind.has_value()) {
-    return absl::InvalidArgumentError("--report and --match-kind are only for search");
+    return absl::InvalidArgumentError("--report and --match-kind are only for search and extract");
   }
   if (arguments.command == Command::kHash) {
     return Store(MakeHashRequest(arguments), *operation.mutable_hash());

@@ -11,7 +11,7 @@
 namespace warpstring::cli::bench {
 namespace {
 
-using Arrays = std::array<std::string_view, 5>;
+using Arrays = std::array<std::string_view, 8>;
 
 struct Field {
   const char* name;  // Its key in shared_arrays.
@@ -23,12 +23,15 @@ std::string_view BytesOf(const google::protobuf::RepeatedField<T>& field) {
   return {reinterpret_cast<const char*>(field.data()), field.size() * sizeof(T)};
 }
 
-std::array<Field, 5> FieldsOf(const v1::SearchResponse& response) {
+std::array<Field, 8> FieldsOf(const v1::SearchResponse& response) {
   return {{{"rows", BytesOf(response.rows())},
            {"pattern_ids", BytesOf(response.pattern_ids())},
            {"starts", BytesOf(response.starts())},
            {"ends", BytesOf(response.ends())},
-           {"counts", BytesOf(response.counts())}}};
+           {"counts", BytesOf(response.counts())},
+           {"group_offsets", BytesOf(response.group_offsets())},
+           {"group_starts", BytesOf(response.group_starts())},
+           {"group_ends", BytesOf(response.group_ends())}}};
 }
 
 std::array<Field, 2> FieldsOf(const v1::TransformResponse& response) {
@@ -64,9 +67,23 @@ uint64_t At(std::string_view array, size_t index) {
   return value;
 }
 
+// A group that took no part is at -1, and so adds nothing.
+Digest SummarizeGroups(std::string_view offsets, std::string_view starts, std::string_view ends) {
+  Digest digest = {.count = starts.size() / sizeof(int32_t)};
+  for (size_t match = 0; match + 1 < offsets.size() / sizeof(uint32_t); ++match) {
+    const uint64_t first = At<uint32_t>(offsets, match);
+    for (uint64_t i = first; i < std::min(At<uint32_t>(offsets, match + 1), digest.count); ++i) {
+      digest.sum += (i - first + 1) * (At<int32_t>(starts, i) + 1) * (At<int32_t>(ends, i) + 1);
+    }
+  }
+  return digest;
+}
+
 // An array that the report lacks gives a factor of 1.
 Digest SummarizeSearch(const Arrays& arrays, uint64_t first_row) {
-  const auto [rows, patterns, starts, ends, counts] = arrays;
+  const auto [rows, patterns, starts, ends, counts, group_offsets, group_starts, group_ends] =
+      arrays;
+  if (!group_offsets.empty()) return SummarizeGroups(group_offsets, group_starts, group_ends);
   Digest digest;
   for (size_t i = 0; i < std::max(rows.size(), patterns.size()) / sizeof(uint32_t); ++i) {
     uint64_t place = 0;
@@ -132,6 +149,7 @@ const char* WhatIsCounted(const Operation& operation) {
   if (operation.has_nearest()) return "matches";
   if (operation.has_transform()) return "bytes";
   if (!operation.has_search()) return "hashes";
+  if (operation.search().groups()) return "groups";
   if (operation.search().report() == v1::REPORT_ROWS) return "rows";
   return operation.search().report() == v1::REPORT_ROW_PATTERNS ? "pairs" : "matches";
 }

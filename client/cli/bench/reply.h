@@ -50,7 +50,7 @@ class Reply {
   const bool streamed_;
   v1::StreamResponse message_;
   const v1::Execution* execution_ = nullptr;
-  std::array<std::string_view, 5> arrays_;  // In the message or in the region.
+  std::array<std::string_view, 8> arrays_;  // In the message or in the region.
 };
 
 }  // namespace warpstring::cli::bench

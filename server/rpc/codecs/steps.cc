@@ -92,34 +92,54 @@ absl::StatusOr<StepPtr> DecodeStep(const v1::Step& step) {
   return InvalidArgument("a step is empty; set one of its fields", {.reason = "MISSING_FIELD"});
 }
 
+// An error that has an index of its own keeps it, and names the step in its field.
 absl::Status AtStep(int64_t index, const absl::Status& error) {
   ErrorContext context = ContextOf(error);
-  context.field = context.field.empty() ? "steps" : "steps." + context.field;
-  context.index = index;
+  const std::string steps = context.index ? absl::StrCat("steps[", index, "]") : "steps";
+  context.field = context.field.empty() ? steps : steps + "." + context.field;
+  context.index = context.index.value_or(index);
   return MakeError(error.code(), std::string(error.message()), context);
+}
+
+std::optional<Replacement> DecodeReplacement(const v1::Replacement& message) {
+  const int32_t group = message.group();
+  switch (message.kind_case()) {
+    case v1::Replacement::kText:
+      return Replacement{message.text(), ReplacementKind::kText, group};
+    case v1::Replacement::kData:
+      return Replacement{message.data(), ReplacementKind::kText, group};
+    case v1::Replacement::kMask:
+      return Replacement{message.mask(), ReplacementKind::kMask, group};
+    case v1::Replacement::kRewrite:
+      return Replacement{message.rewrite(), ReplacementKind::kRewrite, group};
+    case v1::Replacement::kPseudonym: {
+      const v1::Pseudonym& pseudonym = message.pseudonym();
+      const int32_t digits = pseudonym.hex_digits();
+      return Replacement{pseudonym.prefix(), ReplacementKind::kPseudonym, group, pseudonym.key(),
+                         digits != 0 ? digits : kDefaultPseudonymDigits};
+    }
+    case v1::Replacement::KIND_NOT_SET:
+      break;
+  }
+  return std::nullopt;
 }
 
 absl::StatusOr<std::vector<Replacement>> DecodeReplacements(const v1::Replace& replace) {
   std::vector<Replacement> replacements;
   replacements.reserve(replace.replacements_size());
-  for (const v1::Replacement& replacement : replace.replacements()) {
-    switch (replacement.kind_case()) {
-      case v1::Replacement::kText:
-        replacements.push_back({.bytes = replacement.text()});
-        break;
-      case v1::Replacement::kData:
-        replacements.push_back({.bytes = replacement.data()});
-        break;
-      case v1::Replacement::kMask:
-        replacements.push_back({.bytes = replacement.mask(), .mask = true});
-        break;
-      case v1::Replacement::KIND_NOT_SET:
-        return InvalidArgument(
-            absl::StrCat("replacement ", replacements.size(),
-                         " is empty; set text, data or mask. An empty text removes the match"),
-            {.reason = "MISSING_FIELD", .field = "replace.replacements"});
+  for (const v1::Replacement& message : replace.replacements()) {
+    const std::optional<Replacement> replacement = DecodeReplacement(message);
+    if (!replacement) {
+      return InvalidArgument(
+          "a replacement is empty; set text, data, mask, rewrite or pseudonym. An empty text "
+          "removes the match",
+          {.reason = "MISSING_FIELD",
+           .field = "replace.replacements",
+           .index = std::ssize(replacements)});
     }
+    replacements.push_back(*replacement);
   }
+  WS_RETURN_IF_ERROR(CheckReplacements(replacements));
   return replacements;
 }
 
@@ -167,10 +187,8 @@ absl::Status PlanReplace(const v1::Replace& replace, int index, Plan& plan) {
 absl::Status AboutPatterns(std::optional<int> step, const absl::Status& error) {
   ErrorContext context = ContextOf(error);
   if (!step || context.field.empty()) return error;
-  context.field = context.index ? absl::StrCat("steps[", *step, "].replace.", context.field)
-                                : "steps.replace." + context.field;
-  context.index = context.index.value_or(*step);
-  return MakeError(error.code(), std::string(error.message()), context);
+  context.field = "replace." + context.field;
+  return AtStep(*step, MakeError(error.code(), std::string(error.message()), context));
 }
 
 absl::StatusOr<Plan> PlanSteps(const google::protobuf::RepeatedPtrField<v1::Step>& steps,
