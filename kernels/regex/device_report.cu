@@ -8,6 +8,7 @@
 #include "kernels/pipeline/output_plan.h"
 #include "kernels/regex/device_search.h"
 #include "kernels/regex/regex_search.h"
+#include "kernels/search/device_hits.h"
 #include "kernels/search/position_units.h"
 
 namespace warpstring {
@@ -210,14 +211,8 @@ void DeliverPatternCounts(const DeviceMatches& matches, DeviceBatch& batch) {
   const auto first_key = [] WS_KERNEL(int32_t piece) {
     return static_cast<uint64_t>(piece) << kIdBits;
   };
-  const std::vector<int64_t> starts = ReadPieceStarts(counts.keys, counts.size, first_key, batch);
-  for (size_t p = 0; p < batch.pieces().size(); ++p) {
-    batch.pieces()[p]->Hold((starts[p + 1] - starts[p]) * EntryBytes(Report::kPatternCounts));
-  }
-  batch.BeginDownload();
-  batch.DownloadRangesAsync(ids, starts, kSearchPatternIds);
-  batch.DownloadRangesAsync(counts.counts, starts, kSearchCounts);
-  batch.Finish();
+  FinishPatternCounts(ids, counts.counts,
+                      ReadPieceStarts(counts.keys, counts.size, first_key, batch), batch);
 }
 
 // Returns false if there is nothing to deliver.

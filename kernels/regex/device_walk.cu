@@ -153,6 +153,20 @@ struct CountedWalks {
     matches[index] = own.CountUntil(set, own.stretch.end, walk);
     leaving[index] = walk;
   }
+
+  // Repeats a walk, as WalkUntil, and keeps `match` at the index of the match that is under way.
+  template <typename OnStart, typename OnEnd, typename OnTag = IgnoreTags>
+  WS_DEVICE void Repeat(const DeviceSearch& search, const RowStretch& own, int32_t index,
+                        int32_t& match, OnStart on_start, OnEnd on_end, OnTag on_tag = {}) const {
+    if (IsRefused(search, own.row)) return;
+    WalkState walk = entering[index];
+    match = matches[index] - 1;  // One that is under way was counted where it started.
+    const auto count = [&](uint32_t id, int32_t start) {
+      ++match;
+      on_start(id, start);
+    };
+    WalkUntil(search.set, own.text, own.traces, own.stretch.end, walk, count, on_end, on_tag);
+  }
 };
 
 void CountAgainAsync(const Walks& walks, const CountedWalks& counted, const uint8_t* wrong,
@@ -214,14 +228,10 @@ DeviceMatches WriteMatches(const Walks& walks, const CountedWalks& counted, Work
       walks.count,
       [=] WS_KERNEL(int32_t index) {
         const RowStretch own(walks, index);
-        if (IsRefused(walks.search, own.row)) return;
-        WalkState walk = counted.entering[index];
-        // A match that is under way was counted where it started.
-        int32_t match = counted.matches[index] - 1;
-        WalkUntil(
-            walks.search.set, own.text, own.traces, own.stretch.end, walk,
+        int32_t match = 0;
+        counted.Repeat(
+            walks.search, own, index, match,
             [&](uint32_t id, int32_t start) {
-              ++match;
               matches.rows[match] = own.row;
               matches.ids[match] = id;
               matches.starts[match] = start;
@@ -239,13 +249,10 @@ void WriteGroupsAsync(const Walks& walks, const CountedWalks& counted, const Gro
   ForEachAsync(
       walks.count,
       [=] WS_KERNEL(int32_t index) {
-        const RowStretch own(walks, index);
-        if (IsRefused(walks.search, own.row)) return;
-        WalkState walk = counted.entering[index];
-        int32_t match = counted.matches[index] - 1;
-        WalkUntil(
-            walks.search.set, own.text, own.traces, own.stretch.end, walk,
-            [&](uint32_t, int32_t) { ++match; }, [](int32_t) {},
+        int32_t match = 0;
+        counted.Repeat(
+            walks.search, RowStretch(walks, index), index, match, [](uint32_t, int32_t) {},
+            [](int32_t) {},
             [&](uint32_t bound, int32_t at) {
               const auto group = static_cast<int32_t>(bound / 2);
               const int32_t first =

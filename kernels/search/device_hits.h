@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "kernels/pipeline/device_batch.h"
 #include "kernels/search/literal_set.h"
@@ -28,5 +29,9 @@ const int64_t* CountMatchesAsync(const DeviceHits& hits, int32_t max_length, Wor
 // Report::kRowPatterns and Report::kPatternCounts, which sort. They finish the batch.
 void ReportRowPatterns(const LiteralSet& set, const DeviceHits& hits, DeviceBatch& batch);
 void ReportPatternCounts(const LiteralSet& set, const DeviceHits& hits, DeviceBatch& batch);
+
+// The end of Report::kPatternCounts, for regexes too. Piece p has the entries from starts[p] on.
+void FinishPatternCounts(const uint32_t* ids, const int64_t* counts,
+                         const std::vector<int64_t>& starts, DeviceBatch& batch);
 
 }  // namespace warpstring

@@ -149,14 +149,18 @@ void ReportPatternCounts(const LiteralSet& set, const DeviceHits& hits, DeviceBa
   auto* ids = workspace.Allocate<uint32_t>(counts.size);
   ForEachAsync(
       counts.size, [=] WS_KERNEL(int32_t i) { ids[i] = format.Low(counts.keys[i]); }, workspace);
-  const std::vector<int64_t> starts = ReadPieceStarts(counts, format, nullptr, batch);
+  FinishPatternCounts(ids, counts.counts, ReadPieceStarts(counts, format, nullptr, batch), batch);
+}
+
+void FinishPatternCounts(const uint32_t* ids, const int64_t* counts,
+                         const std::vector<int64_t>& starts, DeviceBatch& batch) {
   for (size_t p = 0; p < batch.pieces().size(); ++p) {
     batch.pieces()[p]->Hold((starts[p + 1] - starts[p]) * EntryBytes(Report::kPatternCounts));
   }
 
   batch.BeginDownload();
   batch.DownloadRangesAsync(ids, starts, kSearchPatternIds);
-  batch.DownloadRangesAsync(counts.counts, starts, kSearchCounts);
+  batch.DownloadRangesAsync(counts, starts, kSearchCounts);
   batch.Finish();
 }
 

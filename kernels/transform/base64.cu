@@ -6,6 +6,7 @@
 #include "kernels/pipeline/device_batch.h"
 #include "kernels/pipeline/fault_sink.cuh"
 #include "kernels/transform/base64.h"
+#include "kernels/transform/decoded_word.cuh"
 
 namespace warpstring {
 namespace {
@@ -59,7 +60,6 @@ RankedBits MarkNonBase64Async(const DeviceRows& rows, uint8_t digit62, uint8_t d
       workspace);
 }
 
-// A row that kept its size is copied, and one that shrank is decoded.
 void WriteBase64BytesAsync(const DeviceRows& in, const ByteTable& values, DeviceBatch& batch) {
   const int32_t bytes = batch.rows().bytes;
   const RowFinder finder = batch.row_finder();
@@ -67,22 +67,11 @@ void WriteBase64BytesAsync(const DeviceRows& in, const ByteTable& values, Device
   ForEachWithTableAsync<2>(
       DivideUp(bytes, 8), values,
       [=] WS_KERNEL(int32_t index, const ByteTable& table) {
-        const int32_t begin = index * 8;
-        const int32_t end = Min(begin + 8, bytes);
-        uint64_t word = 0;
-        finder.ForEachRowIn(begin, end, [&](int32_t row, int32_t row_begin, int32_t row_end) {
-          const uint8_t* source = in.data + in.offsets[row];
-          const bool kept = in.Size(row) == row_end - row_begin;
-          for (int32_t at = Max(begin, row_begin); at < Min(end, row_end); ++at) {
-            const uint32_t i = at - row_begin;
-            const uint8_t* pair = source + i + i / 3;
-            const uint8_t byte =
-                kept ? source[i]
-                     : (table.values[pair[0]] << 6 | table.values[pair[1]]) >> (4 - i % 3 * 2);
-            word |= uint64_t{byte} << (8 * (at - begin));
-          }
-        });
-        StoreAligned(out, index, word);
+        const auto decode = [&](const uint8_t* row, uint32_t i) -> uint8_t {
+          const uint8_t* pair = row + i + i / 3;
+          return (table.values[pair[0]] << 6 | table.values[pair[1]]) >> (4 - i % 3 * 2);
+        };
+        StoreAligned(out, index, DecodedWord(in, finder, bytes, index, decode));
       },
       batch.workspace());
 }

@@ -5,6 +5,7 @@
 #include "kernels/device/primitives.h"
 #include "kernels/pipeline/device_batch.h"
 #include "kernels/pipeline/fault_sink.cuh"
+#include "kernels/transform/decoded_word.cuh"
 #include "kernels/transform/hex.h"
 
 namespace warpstring {
@@ -40,25 +41,15 @@ void FlagBadDigitsAsync(const DeviceRows& rows, const RowFinder& finder, uint32_
       workspace);
 }
 
-// A row that kept its size is copied, and one that shrank is decoded.
 void WriteDecodedAsync(const DeviceRows& in, const DeviceRows& out, const RowFinder& finder,
                        uint8_t* data, Workspace& workspace) {
   ForEachAsync(
       DivideUp(out.bytes, 8),
       [=] WS_KERNEL(int32_t index) {
-        const int32_t begin = index * 8;
-        const int32_t end = Min(begin + 8, out.bytes);
-        uint64_t word = 0;
-        finder.ForEachRowIn(begin, end, [&](int32_t row, int32_t row_begin, int32_t row_end) {
-          const uint8_t* source = in.data + in.offsets[row];
-          const bool kept = in.Size(row) == row_end - row_begin;
-          for (int32_t at = Max(begin, row_begin); at < Min(end, row_end); ++at) {
-            const int64_t i = at - row_begin;
-            const uint8_t byte = kept ? source[i] : HexValue(source[2 * i], source[2 * i + 1]);
-            word |= uint64_t{byte} << (8 * (at - begin));
-          }
-        });
-        StoreAligned(data, index, word);
+        const auto decode = [](const uint8_t* row, int64_t i) -> uint8_t {
+          return HexValue(row[2 * i], row[2 * i + 1]);
+        };
+        StoreAligned(data, index, DecodedWord(in, finder, out.bytes, index, decode));
       },
       workspace);
 }

@@ -22,28 +22,15 @@
 #include "server/backend/cpu_backend.h"
 #include "tests/kernels/harness.h"
 #include "tests/support/status_matchers.h"
+#include "tests/support/test_data.h"
 
 namespace warpstring {
 namespace {
 
-TestRows SplitByteByByte(std::string_view text) {
-  TestRows lines(1);
-  for (const char byte : text) {
-    if (byte != '\n') {
-      lines.back() += byte;
-      continue;
-    }
-    if (lines.back().ends_with('\r')) lines.back().pop_back();
-    lines.emplace_back();
-  }
-  if (lines.back().empty()) lines.pop_back();
-  return lines;
-}
-
 void ExpectLines(const std::string& text) {
   const std::vector<char> exact(text.begin(), text.end());  // So that a sanitizer sees its ends.
   EXPECT_EQ(HostRows(Input::FromLines({exact.data(), exact.size()})).TakeColumns(),
-            RowsAsColumns(SplitByteByByte(text)));
+            RowsAsColumns(LinesOf(text)));
 }
 
 TEST(HostRowsTest, SplitsLinesOfAnyDensity) {

@@ -18,6 +18,20 @@
 namespace warpstring {
 namespace {
 
+// Allows one more allocation each time, until the device needs no help, and returns how many runs
+// that took. The last request must always give `expected`.
+int FailEachAllocation(const Operation& operation, const std::vector<Input>& requests,
+                       const Columns& expected) {
+  int allowed = 0;
+  for (bool fell_back = true; fell_back && !testing::Test::HasFailure(); ++allowed) {
+    const RunResult result =
+        RunAsOneBatch(*MakeEmulatedBackend(allowed), operation, requests).back();
+    EXPECT_TRUE(Gives(result, expected)) << "with " << allowed << " allocations";
+    fell_back = result.fell_back;
+  }
+  return allowed;
+}
+
 // Kernel code runs on after a failed allocation, with null buffers and reads of zero.
 TEST(OutOfMemoryTest, AnyAllocationMayFail) {
   const std::vector<std::string_view> literals = {"ab", "b", "bab"};
@@ -53,14 +67,7 @@ TEST(OutOfMemoryTest, AnyAllocationMayFail) {
     for (const auto& form : InEveryForm(rows)) {
       const std::vector<Input> requests(2, form->input);
       const Columns expected = RunAsOneBatch(*cpu, *operation, requests).back().columns;
-      int allowed = 0;
-      for (bool fell_back = true; fell_back; ++allowed) {
-        const RunResult result =
-            RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
-        ASSERT_TRUE(Gives(result, expected)) << form->name << " " << allowed;
-        fell_back = result.fell_back;
-      }
-      EXPECT_GT(allowed, 5);
+      EXPECT_GT(FailEachAllocation(*operation, requests, expected), 5);
     }
   }
 }
@@ -72,14 +79,7 @@ TEST(OutOfMemoryTest, AnyAllocationForASearchOptionMayFail) {
     const auto operation = MakePipeline({}, MakeLiteralSearch(set, report, PositionUnit::kUtf16));
     const Columns expected =
         RunAsOneBatch(*MakeCpuBackend({}), *operation, requests).back().columns;
-    int allowed = 0;
-    for (bool fell_back = true; fell_back; ++allowed) {
-      const RunResult result =
-          RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
-      ASSERT_TRUE(Gives(result, expected)) << allowed;
-      fell_back = result.fell_back;
-    }
-    EXPECT_GT(allowed, 20);
+    EXPECT_GT(FailEachAllocation(*operation, requests, expected), 20);
   }
 }
 
@@ -90,14 +90,8 @@ TEST(OutOfMemoryTest, AnyAllocationOfAReplaceMayFail) {
       MakeReplace(MakeLiteralMatcher(set), {{"*", ReplacementKind::kMask}, {"bb"}}).value();
   const auto operation = MakePipeline({step, step, MakeHexEncode()}, MakeRowsOutput());
   const std::vector<Input> requests(2, Input::FromLines("abxb\n\nab"));
-  int allowed = 0;
-  for (bool fell_back = true; fell_back; ++allowed) {
-    const RunResult result =
-        RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
-    ASSERT_TRUE(Gives(result, RowsAsColumns({"2a2a7862626262", "", "2a2a"}))) << allowed;
-    fell_back = result.fell_back;
-  }
-  EXPECT_GT(allowed, 20);
+  EXPECT_GT(FailEachAllocation(*operation, requests, RowsAsColumns({"2a2a7862626262", "", "2a2a"})),
+            20);
 }
 
 TEST(OutOfMemoryTest, AnyAllocationOfARewriteOrPseudonymMayFail) {
@@ -123,14 +117,7 @@ TEST(OutOfMemoryTest, AnyAllocationOfTheTextStepsAndEncodingsMayFail) {
                  MakePercentEncode(), MakePercentDecode(false), MakeReverseComplement(),
                  MakeBase64Decode(Base64Alphabet::kUrl, false)});
   const std::vector<Input> requests(2, Input::FromLines(" (a\u00a0 b) \n\n-c-"));
-  int allowed = 0;
-  for (bool fell_back = true; fell_back; ++allowed) {
-    const RunResult result =
-        RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
-    ASSERT_TRUE(Gives(result, RowsAsColumns({"b a", "", "c"}))) << allowed;
-    fell_back = result.fell_back;
-  }
-  EXPECT_GT(allowed, 20);
+  EXPECT_GT(FailEachAllocation(*operation, requests, RowsAsColumns({"b a", "", "c"})), 20);
 }
 
 TEST(OutOfMemoryTest, AnyAllocationOfAUnicodeStepMayFail) {
@@ -139,14 +126,7 @@ TEST(OutOfMemoryTest, AnyAllocationOfAUnicodeStepMayFail) {
   const std::vector<Input> requests(
       2, Input::FromLines("\u212aΣ.....\nA\u0301\u0316\u0316\u0316\u0316\u0316"));
   const Columns expected = RowsAsColumns({"kς.....", "\u00e1\u0316\u0316\u0316\u0316\u0316"});
-  int allowed = 0;
-  for (bool fell_back = true; fell_back; ++allowed) {
-    const RunResult result =
-        RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests).back();
-    ASSERT_TRUE(Gives(result, expected)) << allowed;
-    fell_back = result.fell_back;
-  }
-  EXPECT_GT(allowed, 40);
+  EXPECT_GT(FailEachAllocation(*operation, requests, expected), 40);
 }
 
 TEST(OutOfMemoryTest, AnyAllocationForADistanceMayFail) {
@@ -158,14 +138,7 @@ TEST(OutOfMemoryTest, AnyAllocationForADistanceMayFail) {
     const auto operation = MakePipeline({}, work.value().stage());
     const std::vector<Input> requests = {rows};
     const Columns expected = RunAsOneBatch(*MakeCpuBackend({}), *operation, requests)[0].columns;
-    int allowed = 0;
-    for (bool fell_back = true; fell_back; ++allowed) {
-      const RunResult result =
-          RunAsOneBatch(*MakeEmulatedBackend(allowed), *operation, requests)[0];
-      ASSERT_TRUE(Gives(result, expected)) << allowed;
-      fell_back = result.fell_back;
-    }
-    EXPECT_GT(allowed, 15);
+    EXPECT_GT(FailEachAllocation(*operation, requests, expected), 15);
   }
 }
 
