@@ -51,7 +51,7 @@ TEST(RouterTest, NoticesWhenEitherSideChanges) {
   Serve(router, Job(), Milliseconds(2), Milliseconds(4), 3);
   EXPECT_LE(Serve(router, Job(), Milliseconds(2), Milliseconds(4), 10), Microseconds(2200));
   Serve(router, Job(), Milliseconds(2), Milliseconds(1), 400);
-  EXPECT_LT(Serve(router, Job(), Milliseconds(2), Milliseconds(1), 100), Microseconds(1020));
+  EXPECT_LT(Serve(router, Job(), Milliseconds(2), Milliseconds(1), 1000), Microseconds(1015));
 }
 
 TEST(RouterTest, TrialThatWinsIsRepeatedUntilItDecides) {
