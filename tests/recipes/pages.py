@@ -75,7 +75,7 @@ class Reader:
             for name, value in os.environ.items()
             if not name.startswith("WARPSTRING_") and not name.lower().endswith("_proxy")
         } | {
-            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",  # Halves the time of a short job.
+            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1",  # Optimising a short job is waste.
             "LC_ALL": "C.UTF-8",
             "SPARK_LOCAL_IP": "127.0.0.1",
             "PATH": f"{bin_dir}:{Path(sys.executable).parent}:{os.environ['PATH']}",
