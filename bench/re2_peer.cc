@@ -37,17 +37,11 @@ struct Programs {
   std::string row;
 };
 
-// Latin-1 makes RE2's program far smaller, and finds the same fields in a log.
+// RE2's Latin-1 mode is no faster for the fields of a log.
 struct GroupFinder {
   explicit GroupFinder(const std::vector<std::string>& regexes)
-      : regex(regexes.at(0), Latin1()), groups(regex.NumberOfCapturingGroups() + 1) {
+      : regex(regexes.at(0), Programs::Roomy()), groups(regex.NumberOfCapturingGroups() + 1) {
     if (!regex.ok() || regexes.size() > 1) throw std::runtime_error("groups needs one good regex");
-  }
-
-  static RE2::Options Latin1() {
-    RE2::Options options = Programs::Roomy();
-    options.set_encoding(RE2::Options::EncodingLatin1);
-    return options;
   }
 
   void AddRow(std::string_view row, RowSums& sums) {

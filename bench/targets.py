@@ -146,8 +146,7 @@ TARGETS = {
     "T19": Target(
         "The fields of a log",
         "The nine fields of each line of the Apache log as capture groups, through shared memory "
-        "with `--backend auto`. A row of 1 KiB holds about three whole lines, which `(?m)` finds. "
-        "RE2 runs in Latin-1, its faster mode.",
+        "with `--backend auto`. A row of 1 KiB holds about three whole lines, which `(?m)` finds.",
         [regex_cases.log_fields],
     ),
     "clients": Target(
