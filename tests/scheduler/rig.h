@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/core/state.h"
 #include "kernels/transform/transform.h"
 #include "server/scheduler/scheduler.h"
 
@@ -80,6 +81,30 @@ class StagedBackend final : public Backend {
   bool held_ = false;
   int batches_ = 0;
   Tamper tamper_;
+};
+
+// Adds 1 to a counter, which its first job makes, and gives the sum as its row count.
+class CountUp final : public StatefulOperation {
+ public:
+  CountUp(State& state, bool pays) : state_(state), pays_(pays) {}
+
+  const std::string& key() const override { return key_; }
+  State& state() const override { return state_; }
+  int64_t spare_bytes() const override { return state_.memory == nullptr ? 1 : 0; }
+  bool pays_on_gpu() const override { return pays_; }
+  int64_t weight(bool /*on_gpu*/) const override { return 1; }
+  void RunTurnsCuda(absl::Span<const Turn> /*turns*/, Workspace& /*workspace*/) const override {}
+
+  void RunCpu(Piece& piece) const override {
+    state_.changing = true;
+    piece.outcome.row_count =
+        static_cast<uint8_t>(state_.spare != nullptr ? (*state_.spare = 1) : ++*state_.memory);
+  }
+
+ private:
+  const std::string key_ = "count up";
+  State& state_;
+  bool pays_;
 };
 
 class RecordingObserver final : public SchedulerObserver {
