@@ -119,3 +119,8 @@ target_link_libraries(warpstring_health_descriptor PUBLIC protobuf::libprotobuf)
 add_executable(warpstring-server main.cc)
 target_link_libraries(warpstring-server
   PRIVATE warpstring_app warpstring_health_descriptor OpenSSL::Crypto)
+
+if(WARPSTRING_SANITIZE MATCHES fuzzer)
+  target_compile_options(warpstring_log PRIVATE -std=c++23) # For fmt, without __has_feature.
+  target_compile_definitions(warpstring_rpc PRIVATE NDEBUG) # As Abseil's Mutex was built.
+endif()
