@@ -31,3 +31,5 @@ dependencies:
   - spdlog=1.17
   - tomlplusplus=3.3
   - xxhash=0.8
+  - zlib=1.3
+  - zstd=1.5

@@ -42,7 +42,7 @@ conda_environment() {
     fi
     touch "$prefix/.complete"
   ) 9>"$CACHE_DIR/envs/install.lock" # One for all, as they share the tool's package cache.
-  echo "$prefix"
+  realpath "$prefix"
 }
 
 # Activates an environment as all three conda tools would, but without the compiler settings of the
