@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
+#include <functional>
+#include <future>
 #include <new>
 #include <numeric>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -86,17 +90,12 @@ class CudaBackend final : public Backend {
   }
 
   std::shared_ptr<void> Pin(absl::Span<char> memory) override {
-    if (!Select(info_.index).ok() ||
-        !CudaStatus(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable), "")
-             .ok()) {
-      return nullptr;
-    }
-    return {memory.data(), [this](void* data) {
-              // This too would wait for a hung kernel.
-              if (!lost_ && Select(info_.index).ok()) {
-                CudaStatus(cudaHostUnregister(data), "").IgnoreError();
-              }
-            }};
+    const auto pin = [memory] {
+      return cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterPortable);
+    };
+    if (!CallUnlessLost(pin)) return nullptr;
+    return {memory.data(),
+            [this](void* data) { CallUnlessLost([data] { return cudaHostUnregister(data); }); }};
   }
 
   std::optional<DeviceInfo> device() const override {
@@ -106,6 +105,23 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  // For calls that wait for the whole device, and so for ever if a kernel hangs. Such a call is
+  // left behind on a thread of its own. True if it succeeded.
+  bool CallUnlessLost(const std::function<cudaError_t()>& call) const {
+    if (lost_) return false;
+    std::packaged_task<bool()> task(
+        [call, device = info_.index] { return Select(device).ok() && call() == cudaSuccess; });
+    std::future<bool> succeeded = task.get_future();
+    std::thread caller(std::move(task));
+    while (succeeded.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
+      if (!lost_) continue;
+      caller.detach();
+      return false;
+    }
+    caller.join();
+    return succeeded.get();
+  }
+
   std::unique_ptr<Resources> resources_;
   DeviceInfo info_;
   int64_t batch_bytes_;

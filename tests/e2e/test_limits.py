@@ -283,7 +283,9 @@ def test_limits_on_all_requests_together(start_capped: Start) -> None:
         assert failure("UNAVAILABLE", next, second).reason == "BUFFERS_FULL"
         assert first.apply().size_bits == 8 * MIB
 
-    server = start_capped("--max-pattern-bytes=1MiB", "--max-batch-delay-us=10000000")
+    server = start_capped(
+        "--max-pattern-bytes=1MiB", "--max-queue-bytes=2MiB", "--max-batch-delay-us=10000000"
+    )
     with Client(server.address) as client:
 
         def with_labels(size: int) -> Any:
@@ -292,6 +294,8 @@ def test_limits_on_all_requests_together(start_capped: Start) -> None:
         held = client.stub.Search.future(with_labels(600 * KIB))
         wait_for_metric(server, 1, "queue_requests")
         assert failure("UNAVAILABLE", client.send, with_labels(601 * KIB)).reason == "PATTERNS_FULL"
+        large = row(3 * MIB // 2)
+        assert failure("UNAVAILABLE", client.call, "Hash", input=large).reason == "QUEUE_FULL"
         held.cancel()
 
 
