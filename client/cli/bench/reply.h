@@ -13,7 +13,7 @@
 namespace warpstring::cli::bench {
 
 // A summary of results that does not depend on how the rows were divided among requests.
-// docs/command.md defines it for each operation.
+// docs/bench.md defines it for each operation.
 struct Digest {
   void Merge(const Digest& other) {
     count += other.count;
