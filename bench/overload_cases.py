@@ -47,7 +47,7 @@ def flood(rig: Rig, server: Server, service: str, load: Load, rate: float) -> Fl
     command = rig.load_command(service, replace(load, concurrency=512), seconds, WARM_UP_SECONDS)
     deadline = time.monotonic() + rig.settings.timeout
     modest, peak = None, 0
-    with started([*command, f"--rate={rate}", f"--threads={CLIENT_CORES}"]) as greedy:
+    with started([*command, f"--rate={rate}", "--threads=1"]) as greedy:
         while greedy.running():
             if time.monotonic() > deadline:
                 raise HangError("the greedy client did not end")

@@ -9,7 +9,6 @@ void Batcher::Add(std::string_view key, const Task& task, absl::Time now) {
   if (ticket.line_ == nullptr) {
     ticket.line_ = &LineFor(key, ticket.client_, now);
     ticket.line_->tickets.PushBack(ticket);
-    ++ticket.line_->jobs;
     ++ticket.line_->group->jobs;
   }
   ticket.tasks_.push_back(task);
@@ -37,6 +36,7 @@ Batcher::Line& Batcher::LineFor(std::string_view key, const Account* client, abs
   }
   line = std::make_unique<Line>(Line{.group = &group, .party = party.get()});
   group.lines.PushBack(*line);
+  ++group.line_count;
   party->lines.PushBack(*line);
   return *line;
 }
@@ -106,23 +106,22 @@ std::vector<Batcher::Task> Batcher::TakeTurn(Line& leader, bool with_others) {
     if (!batch.empty() && weight > limits_.max_weight) return false;
     batch.push_back(task);
     group.weight -= task.weight;
-    --source.jobs;
+    if (&ticket == source.last) source.last = nullptr;
     source.line->tickets.MoveToBack(ticket);
-    group.lines.MoveToBack(*source.line);
+    if (group.line_count > 1) group.lines.MoveToBack(*source.line);
     if (++ticket.taken_ == ticket.tasks_.size()) Unlink(ticket);
     return std::ssize(batch) < most;
   };
 
   // A line that gives a task goes to the back, so the first round meets each line once.
-  int64_t unmet_jobs = with_others ? group.jobs : leader.jobs;
+  const int64_t lines = with_others ? group.line_count : 1;
   sources_.clear();
-  for (Line* line = &leader;; line = group.lines.first()) {
-    unmet_jobs -= line->jobs;
-    if (!take_from(sources_.emplace_back(Source{line, line->jobs}))) return batch;
-    if (unmet_jobs == 0) break;
+  while (std::ssize(sources_) < lines) {
+    Line* line = sources_.empty() ? &leader : group.lines.first();
+    if (!take_from(sources_.emplace_back(Source{line, line->tickets.last()}))) return batch;
   }
   while (true) {
-    std::erase_if(sources_, [](const Source& source) { return source.jobs == 0; });
+    std::erase_if(sources_, [](const Source& source) { return source.last == nullptr; });
     if (sources_.empty()) return batch;
     for (Source& source : sources_) {
       if (!take_from(source)) return batch;
@@ -159,7 +158,8 @@ void Batcher::Unlink(Ticket& ticket) {
   ticket.tasks_.clear();
   ticket.taken_ = 0;
   --group.jobs;
-  if (--line.jobs > 0) return;
+  if (!line.tickets.empty()) return;
+  --group.line_count;
   group.lines.Remove(line);
   party.lines.Remove(line);
   lines_.erase({&group, ticket.client_});

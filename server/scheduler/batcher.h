@@ -96,12 +96,12 @@ class Batcher {
   struct Group;
   struct Party;
 
-  // The jobs of one client with one key.
+  // The jobs of one client with one key. Adding one only reads this, so it stays in every core's
+  // cache.
   struct Line {
     Group* group = nullptr;
     Party* party = nullptr;
     Ring<Ticket, &Ticket::in_line_> tickets;
-    int64_t jobs = 0;
     RingLink<Line> in_group;
     RingLink<Line> in_party;
   };
@@ -113,6 +113,7 @@ class Batcher {
     int64_t weight = 0;
     int64_t jobs = 0;
     Ring<Line, &Line::in_group> lines;
+    int64_t line_count = 0;
     RingLink<Group> in_queue;
   };
 
@@ -123,10 +124,10 @@ class Batcher {
     RingLink<Party> in_queue;
   };
 
-  // A line that has a part in the batch being made, and how many of its jobs have yet to.
+  // A line that has a part in the batch being made, and the last of its jobs that may.
   struct Source {
     Line* line;
-    int64_t jobs;
+    const Ticket* last;  // Null once that one has.
   };
 
   bool IsFull(const Group& group) const;

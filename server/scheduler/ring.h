@@ -14,6 +14,7 @@ class Ring {
  public:
   bool empty() const { return first_ == nullptr; }
   T* first() const { return first_; }
+  T* last() const { return (first_->*kLink).before; }  // Of a ring that is not empty.
 
   // Null after the last.
   T* After(const T& item) const {
@@ -23,9 +24,9 @@ class Ring {
 
   void PushBack(T& item) {
     if (first_ == nullptr) first_ = (item.*kLink).before = &item;
-    T* last = (first_->*kLink).before;
-    item.*kLink = {last, first_};
-    (last->*kLink).after = (first_->*kLink).before = &item;
+    T* before = last();
+    item.*kLink = {before, first_};
+    (before->*kLink).after = (first_->*kLink).before = &item;
   }
 
   void Remove(T& item) {
