@@ -91,6 +91,7 @@ class Storm {
     {
       const std::jthread watcher([this](const std::stop_token& stop) { Watch(stop); });
       std::vector<std::jthread> threads;
+      threads.reserve(kClients + 1);
       for (int client = 0; client < kClients; ++client) {
         threads.emplace_back([this, client] { Send(client); });
       }

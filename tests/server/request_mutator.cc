@@ -211,7 +211,8 @@ class FieldMutator {
 std::string MutateRequest(std::string_view input, uint32_t seed) {
   FieldMutator mutator(seed);
   bool from_seed = input.empty() || mutator.Below(50) == 0;
-  int options = from_seed ? (mutator.Below(5) == 0 ? kFuzzBits : 0) : input[0];
+  int options =
+      from_seed ? (mutator.Below(5) == 0 ? kFuzzBits : 0) : static_cast<uint8_t>(input[0]);
   const bool bits = (options & kFuzzBits) != 0;
   if (from_seed || mutator.Below(10) == 0) options = mutator.Below(32) << 1 | (options & kFuzzBits);
   const std::string head(1, static_cast<char>(options));
