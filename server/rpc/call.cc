@@ -10,6 +10,7 @@
 #include "server/rpc/codecs/steps.h"
 #include "server/rpc/message_checks.h"
 #include "server/rpc/server_info.h"
+#include "server/scheduler/client_quota.h"
 
 namespace warpstring {
 namespace {
@@ -200,8 +201,13 @@ void Call::OnAnswer(Answer answer) {
   if (status.ok()) status = codec_->Encode(answer, sets_);
   if (status.ok()) {
     transport_.SetResponse(codec_->response());
-    quota_ = std::move(answer.quota);
+    // The pieces' arrays are not all of a reply: it may have sums and labels too.
+    if (client_ != nullptr) {
+      status =
+          static_cast<ClientQuota&>(*answer.quota).CountWhole(codec_->response().GetCachedSize());
+    }
   }
+  if (status.ok()) quota_ = std::move(answer.quota);
   answer = {};
   if (allowance_ && absl::IsResourceExhausted(status) &&
       (ContextOf(status).reason == "RESPONSE_TOO_LARGE" ||

@@ -10,7 +10,7 @@
 namespace warpstring {
 
 // A reply's quota that also counts the result, piece by piece, in its client's share of the unsent
-// replies. Thread-safe.
+// replies. Every answer of the scheduler has one. Thread-safe.
 class ClientQuota final : public ReplyQuota {
  public:
   ClientQuota(int64_t max_bytes, Budget& all_replies, Account* client)
@@ -31,6 +31,12 @@ class ClientQuota final : public ReplyQuota {
 
   // Judges the client by its other replies, so that one result may be as large as the limit.
   absl::Status CheckShare() const { return CheckUnsentShare(*client_, all_replies(), counted_); }
+
+  // For the finished reply: counts what its pieces did not, and checks the share.
+  absl::Status CountWhole(int64_t reply_bytes) {
+    if (reply_bytes > counted_) Count(reply_bytes - counted_);
+    return CheckShare();
+  }
 
   static absl::Status CheckUnsentShare(const Account& client, const Budget& all_replies,
                                        int64_t own_bytes);

@@ -118,12 +118,27 @@ def test_bit_buffers_leave_room_for_another_client(start_server, connect, held):
     assert next(modest.stub.EditBits(held(request))).size_bits == 8 * MIB
 
 
-def test_unread_replies_leave_room_for_another_client(start_server, connect, held):
-    server = start_server("--max-unsent-bytes=128MiB", "--cpu-threads=1")
-    # Without probing, flow control lets out only 64 KiB of each 8 MiB reply.
+WORDS = [f"{number:05}" for number in range(40_000)]
+LARGE_REPLIES = {  # Of about half a MiB.
+    "matches": {"input": make_rows([b"a" * 32_000]), "patterns": {"literals": ["a"]}},
+    "labels": {
+        "input": make_rows([b"a"]),
+        "patterns": {"literals": ["a"], "labels": ["x" * 500_000]},
+    },
+    "sums": {
+        "input": make_rows([" ".join(WORDS).encode()]),
+        "patterns": {"literals": WORDS},
+        "report": "REPORT_PATTERN_COUNTS",
+    },
+}
+
+
+@pytest.mark.parametrize("search", LARGE_REPLIES.values(), ids=LARGE_REPLIES.keys())
+def test_unread_replies_leave_room_for_another_client(start_server, connect, held, search):
+    server = start_server("--max-unsent-bytes=16MiB", "--cpu-threads=1")
+    # Without probing, flow control lets out only 64 KiB of each reply.
     greedy = connect(server.address, more_options=[("grpc.http2.bdp_probe", 0)])
     modest = connect(server.address)
-    search = {"input": make_rows([b"a" * (MIB // 2)]), "patterns": {"literals": ["a"]}}
     streams = []
 
     def count(**labels):
@@ -134,8 +149,8 @@ def test_unread_replies_leave_room_for_another_client(start_server, connect, hel
         streams.append(greedy.stub.Stream(held(pb.StreamRequest(search=search))))
         wait_until(lambda: count() == len(streams), "the message has run")
     assert next(streams[-1]).error.reason == "REPLIES_FULL"
-    assert 96 * MIB <= server.metrics().total("unsent_bytes") <= 120 * MIB
-    assert modest.call("Search", **search).total == MIB // 2
+    assert 12 * MIB <= server.metrics().total("unsent_bytes") <= 15 * MIB
+    assert modest.call("Search", **search).ByteSize() > 400_000
 
 
 def test_rows_count_with_the_memory_that_parsing_gives_them(start_server, connect):
