@@ -290,7 +290,7 @@ TEST_P(RegexTest, RealSetsAgreeWithRe2AndStayOnTheDevice) {
     const char* text;
     size_t every_nth_row;
   } cases[] = {{"personal-data.txt", "logs/apache-access.log", 4},
-               {"uap-browser.txt", "user-agents.txt", 3},
+               {"uap-browser.txt", "user-agents.txt", 1},
                {"uap-os.txt", "user-agents.txt", 3},
                {"grok.txt", "logs/apache-access.log", 400},
                {"grok.txt", "logs/kafka-controller.log", 200},
