@@ -15,7 +15,8 @@ constexpr size_t kMatchesAtATime = 1024;
 
 // A heavy set gets smaller pieces, so that none holds a lane for long even if no row is filtered.
 int64_t ExpansionOf(const RegexSet& set) {
-  return 1 + std::min<int64_t>(set.steps_per_byte / 512, 63);
+  const int64_t group_steps = set.most_groups > 0 ? set.most_walk_steps : 0;
+  return 1 + std::min<int64_t>(std::max<int64_t>(set.steps_per_byte, group_steps) / 512, 63);
 }
 
 // Every report but kPatternCounts, for the row at which the search stands.

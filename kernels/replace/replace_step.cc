@@ -11,6 +11,9 @@
 namespace warpstring {
 namespace {
 
+// Each match of every pattern gets as many groups as the highest that a replacement names.
+constexpr int32_t kMaxReplacedGroup = 255;
+
 // Turns matches into edits, and gives those to the splicer a few hundred at a time. Its methods
 // return false once the piece has no room.
 class MatchReplacer {
@@ -89,6 +92,12 @@ absl::StatusOr<int32_t> CheckNamedGroups(const Matcher& matcher,
           absl::StrCat("the replacement names group ", named, ", but the pattern has ",
                        groups == 0 ? "none" : absl::StrCat("only ", groups)),
           {.reason = "NO_SUCH_GROUP", .field = "replace.replacements", .index = id});
+    }
+    if (named > kMaxReplacedGroup) {
+      return LimitExceeded(
+          absl::StrCat("the replacement names group ", named, ", over the limit of ",
+                       kMaxReplacedGroup, "; write earlier groups as (?:...)"),
+          {.reason = "GROUP_TOO_HIGH", .field = "replace.replacements", .index = id});
     }
     highest = std::max(highest, named);
   }

@@ -135,6 +135,16 @@ def test_one_replacement_must_suit_every_pattern(client: Client) -> None:
         assert (detail.reason, detail.index) == ("NO_SUCH_GROUP", index)
 
 
+def test_a_group_has_a_limit(client: Client) -> None:
+    def steps(group: int) -> list[Any]:
+        return [step([{"text": "x", "group": group}], regexes=["()" * 254 + "(a)(b)"])]
+
+    reply = client.call("Transform", input={"texts": ["ab"]}, steps=steps(255))
+    assert reply.output.texts == ["xb"]
+    detail = failure("RESOURCE_EXHAUSTED", client.call, "Transform", steps=steps(256))
+    assert (detail.reason, detail.index) == ("GROUP_TOO_HIGH", 0)
+
+
 def test_a_rewrite_that_multiplies_its_row_is_refused(client: Client) -> None:
     steps = [step([{"rewrite": r"\0" * 64}], regexes=["a+"])]
     request = {"input": {"blobs": [b"a" * (5 << 20)]}, "steps": steps}
