@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from . import _wire
-from ._arrow import MOST_INT32
 from ._call import Call, Reply
 from ._errors import Error, ResourceExhaustedError, fewer_rows_may_help, is_request_too_large
 from ._limit import Limit
 from ._region import Region
 from ._regions import Regions
+from ._request_bytes import joined
 from ._rows import Rows
 from ._transport import Transport, method_path
 from ._wire import Part
@@ -23,12 +23,6 @@ class TooHeavyError(Exception):
 
     def __init__(self, weight: int) -> None:
         self.weight = weight
-
-
-def joined(parts: Sequence[Part]) -> bytes:
-    if sum(map(len, parts)) > MOST_INT32:
-        raise ResourceExhaustedError("the request is larger than the 2 GiB that gRPC carries")
-    return b"".join(parts)
 
 
 class Sender:

@@ -13,7 +13,7 @@ from ._errors import AbortedError, Error, UnavailableError
 from ._join import Join
 from ._limit import Limit
 from ._operations import described_as, hashes, near_duplicates, pairs, searches, transforms
-from ._sender import joined
+from ._request_bytes import joined
 from ._transport import Transport
 from .bits import Op
 
