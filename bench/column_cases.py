@@ -23,7 +23,9 @@ def measure(rig: Rig, transport: str) -> list[Figure]:
     rig.raw += [{"peer": PEER} | peer for peer in peers]
     rates = [peer["bytes"] / peer["seconds"] / 1e9 for peer in peers]
     if importlib.util.find_spec("pyarrow") is None:
-        return [Figure(rates[0], "GB/s", suffix=f"upper by {PEER} alone: pyarrow is not installed")]
+        return [
+            Figure(rates[0], "GB/s", suffix=f"contains by {PEER} alone: pyarrow is not installed")
+        ]
 
     command: Command = [sys.executable, "-B", CLIENT, rig.programs.parent / "python", *arguments]
     figures = []

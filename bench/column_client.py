@@ -52,20 +52,23 @@ def main(folder: str, address: str, transport: str, *rest: str) -> None:
         client.find_shared_memory()
     column = make_column(Path(text), int(size))
     patterns = ws.literals(Path(words).read_text(encoding="utf-8").splitlines())
-    for operation, call, digest in (
-        (
-            "upper",
-            lambda: client.transform(column, ws.steps.upper()),
-            lambda rows: sha256(rows.buffers()[2], rows.buffers()[1]),
-        ),
-        (
-            "contains",
-            lambda: client.contains(column, patterns),
-            lambda found: sha256(np.flatnonzero(found.to_numpy(False)).astype(np.uint32)),
-        ),
-        ("hash", lambda: client.hash(column), lambda values: sha256(values.buffers()[1])),
-    ):
-        time_on_column(operation, column, int(runs), call, digest)
+    time_on_column(
+        "contains",
+        column,
+        int(runs),
+        lambda: client.contains(column, patterns),
+        lambda found: sha256(np.flatnonzero(found.to_numpy(False)).astype(np.uint32)),
+    )
+    time_on_column(
+        "hash", column, int(runs), lambda: client.hash(column), lambda v: sha256(v.buffers()[1])
+    )
+    time_on_column(
+        "upper",
+        column,
+        1,
+        lambda: client.transform(column, ws.steps.upper()),
+        lambda rows: sha256(rows.buffers()[2], rows.buffers()[1]),
+    )
 
 
 if __name__ == "__main__":

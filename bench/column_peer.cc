@@ -8,12 +8,14 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstdint>
 #include <cstdlib>
 #include <iostream>
 #include <limits>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/escaping.h"
 #include "bench/workload.h"
@@ -33,14 +35,18 @@ T OrExit(absl::StatusOr<T> result) {
 
 // The text's lines, with their endings, over and over for as long as they fit.
 v1::Rows MakeColumn(const std::string& text, size_t bytes) {
-  client::RowsBuilder builder;
-  for (size_t start = 0;;) {
-    const size_t size = text.find('\n', start) + 1 - start;
-    if (size > bytes) return OrExit(builder.Build());
-    builder.Add(std::string_view(text).substr(start, size));
-    bytes -= size;
-    start = start + size == text.size() ? 0 : start + size;
+  v1::Rows rows;
+  std::string& data = *rows.mutable_packed()->mutable_data();
+  data.reserve(bytes);
+  while (data.size() < bytes) data.append(text, 0, bytes - data.size());
+  data.resize(data.rfind('\n') + 1);
+  std::vector<int32_t> offsets = {0};
+  for (size_t end = 0; end < data.size(); offsets.push_back(static_cast<int32_t>(end))) {
+    end = data.find('\n', end) + 1;
   }
+  rows.mutable_packed()->mutable_offsets()->assign(reinterpret_cast<const char*>(offsets.data()),
+                                                   offsets.size() * sizeof(int32_t));
+  return rows;
 }
 
 template <typename Array>
@@ -71,15 +77,6 @@ void TimeOnColumn(const char* operation, Request request, v1::Rows& column, int 
 }
 
 void MeasureColumn(const Client& client, v1::Rows column, const std::string& words, int runs) {
-  v1::TransformRequest upper;
-  upper.add_steps()->mutable_upper();
-  TimeOnColumn(
-      "upper", upper, column, runs, [&](const auto& request) { return client.Transform(request); },
-      [](const v1::TransformResponse& response) {
-        const v1::Packed& rows = response.output().packed();
-        return Sha256Of(rows.data()) + Sha256Of(rows.offsets());
-      });
-
   v1::Patterns patterns;
   for (const std::string& word : ReadLines(words)) patterns.add_literals(word);
   const client::PatternSet set(std::move(patterns));
@@ -94,6 +91,16 @@ void MeasureColumn(const Client& client, v1::Rows column, const std::string& wor
       "hash", v1::HashRequest(), column, runs,
       [&](const auto& request) { return client.Hash(request); },
       [](const v1::HashResponse& response) { return Sha256Of(response.values()); });
+
+  // It takes the longest, and all is warm by now.
+  v1::TransformRequest upper;
+  upper.add_steps()->mutable_upper();
+  TimeOnColumn(
+      "upper", upper, column, 1, [&](const auto& request) { return client.Transform(request); },
+      [](const v1::TransformResponse& response) {
+        const v1::Packed& rows = response.output().packed();
+        return Sha256Of(rows.data()) + Sha256Of(rows.offsets());
+      });
 }
 
 }  // namespace

@@ -174,8 +174,8 @@ TARGETS = {
     "python": Target(
         "The Python package",
         "One call on an Arrow column of 1 GB of lines, beside the C++ library on the same rows in "
-        "a request. Both have their default options and one server, with `--backend auto`, and "
-        "each gets the better of two runs. `contains` searches for words-10k; `hash` is XXH3.",
+        "a request. Both have their default options and one server, with `--backend auto`. "
+        "`contains`, for words-10k, and `hash`, with XXH3, get the better of two runs.",
         [column_cases.beside_cpp],
     ),
     "grep": Target(

@@ -76,4 +76,4 @@ def test_the_benchmark(bin_dir, data_dir, tmp_path):
         [*command, "--bin", bin_dir, "--data", data_dir, "--results", results], check=True
     )
     for case in json.loads(results.read_text()):
-        assert [figure["suffix"] for figure in case["figures"]] == ["upper", "contains", "hash"]
+        assert [figure["suffix"] for figure in case["figures"]] == ["contains", "hash", "upper"]
