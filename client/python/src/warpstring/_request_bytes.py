@@ -40,7 +40,7 @@ def joined(parts: Sequence[Part]) -> bytes:
     _keep_freed_memory()
     request: bytes = _new_bytes(None, size)
     address = np.frombuffer(request, np.uint8).ctypes.data
-    area = np.frombuffer(_AnyArea.from_address(address), np.uint8, size)
+    area = np.frombuffer(memoryview(_AnyArea.from_address(address)), np.uint8, size)
     for part in parts:  # NumPy copies without the lock, which bytes.join would hold.
         area[: len(part)] = np.frombuffer(part, np.uint8)
         area = area[len(part) :]
