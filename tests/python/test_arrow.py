@@ -88,6 +88,16 @@ def test_a_result_that_outgrows_its_type(whole, monkeypatch):
     assert (grown.type, grown.to_pylist()) == (pa.large_string(), ["61", "626364", None])
 
 
+def test_a_result_that_outgrows_its_type_between_pieces(each, monkeypatch):
+    monkeypatch.setattr("warpstring._arrow.MOST_INT32", 1000)
+    rows = ["abc", None, "de"] * 150
+    expected = mapped(lambda row: row.encode().hex(), rows)
+    grown = each.transform(pa.array(rows), steps.encode("hex"))
+    assert (grown.type, grown.to_pylist()) == (pa.large_string(), expected)
+    halves = each.transform(pa.chunked_array([rows[:200], rows[200:]]), steps.encode("hex"))
+    assert (halves.type, halves.to_pylist()) == (pa.string(), expected)
+
+
 def test_bytes_under_a_null_are_not_sent(each):
     offsets = np.array([0, 2, 5, 7], np.int32)
     buffers = [pa.py_buffer(b"\x05"), pa.py_buffer(offsets), pa.py_buffer(b"61xyz62")]

@@ -2,10 +2,13 @@
 
 import concurrent.futures
 import contextlib
+import hashlib
 import json
 import os
 import pickle
 import pty
+import random
+import re
 import signal
 import socket
 import subprocess
@@ -13,6 +16,7 @@ import sys
 import threading
 
 import grpc
+import numpy as np
 import pyarrow as pa
 import pytest
 from proxy import proxy
@@ -21,6 +25,7 @@ from server_process import wait_until
 
 import warpstring as ws
 from warpstring import _wire, steps
+from warpstring._request_bytes import joined
 
 ROWS = texts(3000)
 UPPER = mapped(str.upper, ROWS)
@@ -210,6 +215,34 @@ def test_shared_memory_carries_rows_and_results(start_server, socket_path, whole
             client.transform(["6869"] * 50_000 + ["x"], steps.decode("hex"))
         large = ["a" * 100_000, "b" * 30_000]
         assert client.hash_windows(large, 1)["value"] == list("".join(large).encode())
+
+
+def test_a_long_column_fills_its_regions(start_server, socket_path):
+    server = start_server(f"--shm-socket={socket_path}")
+    rows = ["warp"] * 20_000 + ["a" * 30] * 5000 + ["warp" * 10_000, None, ""]
+    has_word = mapped(lambda row: "warp" in row, rows)
+    sizes = []
+    with proxy(server.address, lambda method, request, _: sizes.append(len(request))) as address:
+        client = ws.Client(address, piece_bytes=16_000, calls_in_flight=2)
+        client.find_shared_memory()
+        assert client.contains(rows, "warp") == has_word
+        assert calls(server, "Search") <= 9  # With 16,000 bytes each, there would be 29.
+        assert client.count(rows, "warp") == mapped(lambda row: row.count("warp"), rows)
+        assert client.first_pattern(rows, "warp") == [0 if has else None for has in has_word]
+        for name in ("md5", "sha256"):
+            expected = [row and hashlib.new(name, row.encode()).digest() for row in rows[:-1]]
+            assert client.hash(rows[:-1], name) == expected
+    assert max(sizes) < 1000
+    assert "RESOURCE_EXHAUSTED" not in re.sub(r".* 0\n", "", server.get("/metrics")[1])
+
+
+@pytest.mark.parametrize("size", [0, (256 << 10) - 4, (256 << 10) - 3, 5 << 20])
+def test_a_request_is_its_parts_in_order(size):
+    content = random.Random(size).randbytes(size)
+    parts = [b"ab", memoryview(b""), np.frombuffer(content, np.uint8).data, b"", b"c"]
+    request = joined(parts)
+    assert type(request) is bytes and request == b"ab" + content + b"c"
+    assert sys.getrefcount(request) <= 2, "it would never be freed"
 
 
 def test_shared_memory_with_groups(start_server, socket_path, whole):

@@ -69,6 +69,23 @@ def test_pandas_groups(whole, dtype):
     assert check_groups(whole, column, listed).index.equals(column.index)
 
 
+@pytest.mark.parametrize("dtype", PANDAS_TYPES, ids=repr)
+def test_pandas_arrays(whole, dtype):
+    column = pd.Series(ROWS, dtype=dtype).array
+    check_values(whole, column, lambda values: listed(pd.Series(values)))
+    check_groups(whole, column, listed)
+    assert str(whole.transform(column, steps.upper()).dtype) == str(column.dtype)
+
+
+def test_columns_that_arrow_cannot_take(whole):
+    rows = ["a", None]
+    for column in (pd.Series(rows, dtype=pd.SparseDtype(object)), pl.Series(rows, dtype=pl.Object)):
+        assert whole.transform(column, steps.upper()).to_list() == ["A", None]
+    for column in (pd.Series(["a", 1], dtype="category"), pl.Series(["a", 1], dtype=pl.Object)):
+        with pytest.raises(TypeError, match="row 1 is int"):
+            whole.hash(column)
+
+
 def test_pandas_habits(whole):
     assert whole.transform(pd.Index([" A"], name="n"), steps.trim()).equals(pd.Index(["A"]))
     assert whole.hash(pd.Series([float("nan")])).isna().all()

@@ -33,7 +33,7 @@ def is_binary(arrow_type: ArrowType) -> bool:
     return str(values) in _BINARY_TYPES or pa.types.is_fixed_size_binary(values)
 
 
-def _is_large(arrow_type: ArrowType) -> bool:
+def is_large(arrow_type: ArrowType) -> bool:
     return str(arrow_type).startswith("large_")
 
 
@@ -108,7 +108,7 @@ def values_of(array: ArrowArray) -> Array:
 def buffers_of(array: ArrowArray) -> tuple[Array, Array]:
     """The offsets and the data of strings that are neither views nor a dictionary."""
     _, offsets, data = array.buffers()
-    dtype = np.int64 if _is_large(array.type) else np.int32
+    dtype = np.int64 if is_large(array.type) else np.int32
     if len(array) == 0:
         return np.zeros(1, dtype), np.empty(0, np.uint8)
     bounds = np.frombuffer(offsets, dtype, array.offset + len(array) + 1)[array.offset :]
@@ -126,18 +126,19 @@ def plain(array: ArrowArray) -> ArrowArray:
 
 
 def retyped(array: ArrowArray, like: ArrowType) -> ArrowArray:
-    """Large strings in the layout of another type. They stay large if they would not fit."""
+    """Strings in the layout of another type. Large ones stay so if they would not fit."""
     if pa.types.is_dictionary(like):
         encoded = array.dictionary_encode()
         fits = len(encoded.dictionary) <= np.iinfo(str(like.index_type)).max + 1
         indices = encoded.indices.cast(like.index_type) if fits else encoded.indices
         return pa.DictionaryArray.from_arrays(indices, retyped(encoded.dictionary, like.value_type))
     offsets, data = buffers_of(array)
-    if _is_large(like) or offsets[-1] - offsets[0] > MOST_INT32:
+    if is_large(like) or offsets[-1] - offsets[0] > MOST_INT32:
         return array
-    narrow = np.subtract(offsets, offsets[0], out=np.empty(len(offsets), np.int32))
-    text = is_text(array.type)
-    small = strings(narrow, data[offsets[0] : offsets[-1]], text, validity(array))
+    small, text = array, is_text(array.type)
+    if is_large(array.type):
+        narrow = np.subtract(offsets, offsets[0], out=np.empty(len(offsets), np.int32))
+        small = strings(narrow, data[offsets[0] : offsets[-1]], text, validity(array))
     if _is_view(like):
         return small.cast(pa.string_view() if text else pa.binary_view())
     return small

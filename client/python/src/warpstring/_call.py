@@ -38,6 +38,11 @@ class Call:
     patterns: Patterns | None = None
     # What a row adds to a piece's weight beyond its bytes: its offset, or a share of its result.
     row_weight: int = 4
+    # Whether that is the offset and all that the row's result can take, so that a region needs no
+    # room beyond a piece's weight.
+    weighs_result: bool = False
+    # Whether the offsets of the result's rows stay 32 bits wide for as long as they fit.
+    small_offsets: bool = False
     # Runs on each piece's arrays, side by side, before they are joined.
     refine: Callable[[range, Arrays], Arrays] | None = None
     sets: list[Sending] = field(init=False)  # Those of the steps, and then the search's.

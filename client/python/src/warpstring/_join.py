@@ -1,9 +1,11 @@
 """Joins the replies to a call's pieces into the one that a single request would get."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from . import _arrow
 from ._call import Call, Reply
 from ._errors import UnavailableError
 from ._wire import Array, Message
@@ -16,15 +18,16 @@ _MOST_GUESSED_BYTES = 4 << 30
 class _Pile:
     """An array that grows at its end. What it has handed out never moves until it is finished."""
 
-    def __init__(self, like: Array) -> None:
-        self._block = np.empty((0, *like.shape[1:]), like.dtype)
+    def __init__(self, row_shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        self._block = np.empty((0, *row_shape), dtype)
         self._used = 0
         self._full_blocks: list[Array] = []
         self.size = 0
 
-    def extend(self, count: int, progress: float) -> Array:
+    def extend(self, count: int, progress: float, dtype: np.dtype[Any]) -> Array:
+        """If `dtype` is wider than before, the whole array gets it."""
         self.size += count
-        if self._used + count > len(self._block):
+        if self._used + count > len(self._block) or dtype != self._block.dtype:
             if self._used > 0:
                 self._full_blocks.append(self._block[: self._used])
             # Guessing high is cheap, as pages that stay untouched take no memory.
@@ -33,7 +36,7 @@ class _Pile:
             most = max(
                 _MOST_GUESSED_BYTES // (self._block.itemsize * max(shape, default=1)), self.size
             )
-            self._block = np.empty((count + int(min(guess, most)), *shape), self._block.dtype)
+            self._block = np.empty((count + int(min(guess, most)), *shape), dtype)
             self._used = 0
         self._used += count
         return self._block[self._used - count : self._used]
@@ -58,19 +61,23 @@ class Join:
         copies = []
         for name, array in reply.arrays.items():
             is_wide = name in _OFFSETS or name == "rows"
+            if name == "offsets" and self._call.small_offsets:
+                is_wide = sizes.get("data", 0) + len(reply.arrays["data"]) > _arrow.MOST_INT32
+            dtype = np.dtype(np.int64) if is_wide else array.dtype
             if name not in self._piles:
-                self._piles[name] = _Pile(np.empty(0, np.int64) if is_wide else array)
+                self._piles[name] = _Pile(array.shape[1:], dtype)
             shift = rows.start if name == "rows" else 0
             if name in _OFFSETS:
                 shift = sizes.get(_OFFSETS[name], 0)
                 array = array[1:] if sizes.get(name) else array
             if len(array) > 0:
-                copies.append((array, shift, self._piles[name].extend(len(array), progress)))
+                area = self._piles[name].extend(len(array), progress, dtype)
+                copies.append((array, shift, area))
 
         def copy() -> None:
             for source, shift, area in copies:
                 if shift:
-                    np.add(source, shift, out=area, dtype=np.int64)
+                    np.add(source, shift, out=area, dtype=area.dtype)
                 else:
                     np.copyto(area, source)
 

@@ -1,5 +1,6 @@
 """The containers that callers hold their columns in, and how to answer in each."""
 
+import contextlib
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -23,7 +24,10 @@ def _holds_objects(array: ArrowArray) -> bool:
 
 
 class Kind(ABC):
-    """One caller's column. Results reach it as Arrow arrays, with strings in the large types."""
+    """One caller's column. Results reach it as Arrow arrays.
+
+    Their strings have the large types, unless they are changed rows that came in a small one.
+    """
 
     def __init__(self, data: Any) -> None:
         self.data = data
@@ -164,19 +168,24 @@ class PandasKind(Kind):
         super().__init__(data)
         self._pandas = sys.modules["pandas"]
         self._is_series = isinstance(data, self._pandas.Series)
+        self._is_index = isinstance(data, self._pandas.Index)
         self._is_arrow = type(data.dtype).__name__ == "ArrowDtype"
         self._has_objects = data.dtype == object or getattr(data.dtype, "storage", "") == "python"
 
     def content(self) -> Any:
-        if self._has_objects:
-            return self.data.tolist()
-        return ArrowKind(pa.array(self.data, from_pandas=True)).content()
+        if not self._has_objects:
+            with contextlib.suppress(pa.ArrowInvalid, pa.ArrowTypeError):  # Sparse or mixed values.
+                return ArrowKind(pa.array(self.data, from_pandas=True)).content()
+        return self.data.tolist()
 
     def _wrap(self, values: Any) -> Any:
         if self._is_series:
             index, name = self.data.index, self.data.name
             return self._pandas.Series(values, index, values.dtype, name, copy=False)
-        return self._pandas.Index(values, values.dtype, name=self.data.name, tupleize_cols=False)
+        if self._is_index:
+            name = self.data.name
+            return self._pandas.Index(values, values.dtype, name=name, tupleize_cols=False)
+        return values
 
     def _values(self, array: ArrowArray) -> Any:
         pandas, dtype = self._pandas, self.data.dtype
@@ -210,7 +219,7 @@ class PandasKind(Kind):
 
     def table(self, arrays: Mapping[str, ArrowArray], aligned: bool) -> Any:
         index = None
-        if aligned:
+        if aligned and (self._is_series or self._is_index):
             index = self.data.index if self._is_series else self.data
         values = {name: self._values(array) for name, array in arrays.items()}
         columns = {name: self._pandas.Series(v, dtype=v.dtype) for name, v in values.items()}
@@ -227,6 +236,8 @@ class PolarsKind(Kind):
         self._polars = sys.modules["polars"]
 
     def content(self) -> Any:
+        if self.data.dtype == self._polars.Object:  # As Arrow, those are their addresses.
+            return pa.chunked_array([_arrow.from_objects(self.data.to_list())])
         return pa.chunked_array([self.data.to_arrow()])
 
     def column(self, array: ArrowArray) -> Any:
@@ -261,6 +272,8 @@ def kind_of(data: Any) -> Kind:
     if isinstance(data, np.ndarray):
         return NumpyKind(data)
     if _is_instance(data, "pandas", "Series", "Index"):
+        return PandasKind(data)
+    if _is_instance(data, "pandas.api.extensions", "ExtensionArray"):
         return PandasKind(data)
     if _is_instance(data, "polars", "Series"):
         return PolarsKind(data)

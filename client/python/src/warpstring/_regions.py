@@ -16,6 +16,7 @@ _LEAST_REGION_BYTES = 4096
 _MOST_REGION_BYTES = 1 << 30
 _LEAST_INPUT_BYTES = 64 << 10
 _ATTACH_AFTER_BYTES = 8 << 20  # A server pins a region, which takes longer than a small call.
+_PADDING_BYTES = 1024  # For aligning the arrays of a piece and of its result.
 _ATTACH_SECONDS = 2.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
 
@@ -43,6 +44,7 @@ class Regions:
     def __init__(self, options: Options, transport: Transport) -> None:
         wanted = _PIECES_IN_REGION * options.piece_bytes
         self.region_bytes = max(_LEAST_REGION_BYTES, min(wanted, _MOST_REGION_BYTES))
+        self.most_weight = self.region_bytes - _PADDING_BYTES
         self._options = options
         self._transport = transport
         self._obstacle = _obstacle(options)
@@ -93,18 +95,22 @@ class Regions:
             self._free.append(region)
         return str(path)
 
-    def take(self, limit: Limit) -> Region | None:
-        """Each region must be given back."""
+    def try_to_find(self, limit: Limit) -> str | None:
         with self._finding:
             if not self._socket and time.monotonic() < self._paused_until:
                 return None
             try:
-                path = self.find(limit)
+                return self.find(limit)
             except Error:
                 limit.check_stop()
                 with self._lock:
                     self._start_pause()
                 return None
+
+    def take(self, limit: Limit) -> Region | None:
+        """Each region must be given back."""
+        if (path := self.try_to_find(limit)) is None:
+            return None
         with self._lock:
             may_attach = self._lent < self._options.calls_in_flight
             if not self._free and (not may_attach or time.monotonic() < self._paused_until):

@@ -77,6 +77,8 @@ class Sender:
         yield self._send_through_grpc(rows, limit)
 
     def _fits(self, rows: range, regions: Regions) -> bool:
+        if self._call.weighs_result:
+            return self._call.weight(rows) <= regions.most_weight
         size = 0
         for side in self._call.sides.values():
             if not isinstance(side, Rows):

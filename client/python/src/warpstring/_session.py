@@ -1,6 +1,5 @@
 """What the clients on one set of connections share, and how they run an operation."""
 
-import collections
 import copy
 import os
 from collections.abc import Sequence
@@ -39,10 +38,7 @@ class Session:
         self._process = os.getpid()
         self._transport = Transport(self.options)
         self._regions = Regions(self.options, self._transport)
-        self._sizes = collections.defaultdict[str, PieceSize](self._full_size)
-
-    def _full_size(self) -> PieceSize:
-        return PieceSize(self.options.piece_bytes)
+        self._sizes: dict[tuple[str, int], PieceSize] = {}
 
     def _leave_parent(self) -> None:
         if self._process != os.getpid():  # The parent's regions would be written by both.
@@ -93,8 +89,17 @@ class Session:
     def _split(self, call: Call, options: CallOptions, stop: Stop | None) -> Reply:
         transport = self.transport
         regions = self._regions if self._regions.suit(call.weight(call.rows)) else None
+        most = self.options.piece_bytes
+        # Each piece holds the interpreter's lock for a while, whatever its size. Through shared
+        # memory that limits the rate, so a long column goes in pieces that fill their regions.
+        if regions is not None and call.weighs_result:
+            is_long = call.weight(call.rows) >= self.options.calls_in_flight * regions.region_bytes
+            if is_long and regions.try_to_find(Limit(options.timeout, stop)):
+                most = regions.most_weight
+        size = PieceSize(most)
         # What a server takes for Nearest depends on the candidates, so that is not remembered.
-        size = self._full_size() if call.method == "Nearest" else self._sizes[call.method]
+        if call.method != "Nearest":
+            size = self._sizes.setdefault((call.method, most), size)
         split = SplitCall(call, Sender(call, transport, regions), size, options)
         return split.run(self.options.calls_in_flight, stop)
 

@@ -24,6 +24,7 @@ Algorithm: TypeAlias = Literal[
 ]
 
 _USUAL_HASH_COUNT = 260
+_DIGEST_BYTES = {"murmur3_128": 16, "md5": 16, "sha256": 32, "hmac_sha256": 32}
 
 
 def weight_of_result(result_bytes: int) -> int:
@@ -43,7 +44,9 @@ def hash(
     column = StringColumn(data)
     number = _wire.enum_value("HashAlgorithm", "algorithm", algorithm)
     head = _wire.encode("HashRequest", algorithm=number, seed=seed, key=key)
-    call = Call("Hash", {"input": column.rows}, head, steps, row_weight=weight_of_result(32))
+    numbers = _wire.enum_values("HashAlgorithm")
+    weight = 4 + next((size for name, size in _DIGEST_BYTES.items() if numbers[name] == number), 8)
+    call = Call("Hash", {"input": column.rows}, head, steps, row_weight=weight, weighs_result=True)
     reply = yield from ask(column, call)
     if size := reply.rest.digest_size:
         digests = column.spread(reply.arrays["digests"].reshape(-1, size))

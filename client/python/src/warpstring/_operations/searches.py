@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from .. import _arrow, _wire
 from .._arrow import ArrowArray
-from .._call import Call, Plan, Reply, ask
+from .._call import Arrays, Call, Plan, Reply, ask
 from .._column import StringColumn
 from .._patterns import Patterns, as_patterns
 from .._wire import Array
@@ -28,15 +28,44 @@ _COLUMNS = {
     "row_counts": ("row", "count"),
     "pattern_counts": ("pattern", "count"),
 }
+# The most that a row adds to those reports that have one entry for it or none.
+_ENTRY_BYTES = {"rows": 4, "row_counts": 12, "first_pattern": 16}
+
+
+def _search_call(
+    column: StringColumn, patterns: Patterns | str, report: str, steps: Sequence[Step], **more: Any
+) -> Call:
+    head = _wire.encode(
+        "SearchRequest", report=_wire.enum_value("Report", "report", report), **more
+    )
+    call = Call("Search", {"input": column.rows}, head, steps, as_patterns(patterns))
+    if report in _ENTRY_BYTES and not more.get("groups"):
+        call.row_weight += _ENTRY_BYTES[report]
+        call.weighs_result = True
+    return call
 
 
 def _find(
     column: StringColumn, patterns: Patterns | str, report: str, steps: Sequence[Step], **more: Any
 ) -> Plan[Reply]:
-    head = _wire.encode(
-        "SearchRequest", report=_wire.enum_value("Report", "report", report), **more
-    )
-    return ask(column, Call("Search", {"input": column.rows}, head, steps, as_patterns(patterns)))
+    return ask(column, _search_call(column, patterns, report, steps, **more))
+
+
+def _for_each_row(
+    data: Data, patterns: Patterns | str, steps: Sequence[Step], counts: bool
+) -> Plan[ColumnInKind]:
+    """Each row's count, or whether it has a match. The pieces fill those in side by side."""
+
+    def refine(rows: range, arrays: Arrays) -> Arrays:
+        values = np.zeros(len(rows), np.int64 if counts else bool)
+        values[arrays["rows"].astype(np.intp)] = arrays["counts"] if counts else True
+        return {"values": values}
+
+    column = StringColumn(data)
+    call = _search_call(column, patterns, "row_counts" if counts else "rows", steps)
+    call.refine = refine
+    reply = yield from ask(column, call)
+    return column.answer(reply.arrays["values"])
 
 
 def _labels(reply: Reply, pattern_ids: Array) -> ArrowArray:
@@ -96,22 +125,14 @@ def contains(
     data: Data, patterns: Patterns | str, *, steps: Sequence[Step] = ()
 ) -> Plan[ColumnInKind]:
     """Whether each row has a match."""
-    column = StringColumn(data)
-    reply = yield from _find(column, patterns, "rows", steps)
-    found = np.zeros(len(column.rows), bool)
-    found[reply.arrays["rows"]] = True
-    return column.answer(found)
+    return _for_each_row(data, patterns, steps, counts=False)
 
 
 def count(
     data: Data, patterns: Patterns | str, *, steps: Sequence[Step] = ()
 ) -> Plan[ColumnInKind]:
     """Each row's number of matches."""
-    column = StringColumn(data)
-    reply = yield from _find(column, patterns, "row_counts", steps)
-    counts = np.zeros(len(column.rows), np.int64)
-    counts[reply.arrays["rows"]] = reply.arrays["counts"]
-    return column.answer(counts)
+    return _for_each_row(data, patterns, steps, counts=True)
 
 
 def first_pattern(

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
+from .. import _arrow
 from .. import steps as step_makers
-from .._call import Call, Plan, ask
+from .._call import Arrays, Call, Plan, ask
 from .._column import StringColumn
 from .._patterns import Patterns
 from ..steps import Replacements, Step
@@ -15,12 +16,18 @@ def _apply(data: Data, steps: Sequence[Step], to_bytes: bool) -> Plan[Any]:
     column = StringColumn(data)
     if len(steps) == 1 and isinstance(steps[0], list | tuple):  # As other methods take them.
         steps = steps[0]
-    reply = yield from ask(column, Call("Transform", {"input": column.rows}, steps=steps))
     text = column.is_text and not to_bytes
-    strings = column.strings(reply.arrays["offsets"], reply.arrays["data"], text)
-    if not all(step._keeps_utf8 for step in steps):
-        column.checked(strings)
-    return column.kind.changed(strings)
+
+    def check_utf8(rows: range, arrays: Arrays) -> Arrays:
+        column.checked(_arrow.strings(arrays["offsets"], arrays["data"], text))
+        return arrays
+
+    is_small = not _arrow.is_large(column.chunks[0].type)
+    call = Call("Transform", {"input": column.rows}, steps=steps, small_offsets=is_small)
+    if not all(step._keeps_utf8 for step in call.steps):
+        call.refine = check_utf8
+    reply = yield from ask(column, call)
+    return column.kind.changed(column.strings(reply.arrays["offsets"], reply.arrays["data"], text))
 
 
 def transform(data: SameData, *steps: Step) -> Plan[SameData]:
