@@ -16,6 +16,7 @@ add_library(warpstring_client STATIC
   lib/piece_sender.cc
   lib/piece_size.cc
   lib/row_slice.cc
+  lib/row_slice_writing.cc
   lib/rows.cc
   lib/server_errors.cc
   lib/set_sender.cc
@@ -39,6 +40,7 @@ endif()
 
 # warpstring_cli: all of the command but main, so that tests can link it.
 add_library(warpstring_cli STATIC
+  cli/argument_rules.cc
   cli/arguments.cc
   cli/bench/bench_command.cc
   cli/bench/corpus.cc

@@ -3,14 +3,12 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 #include <sstream>
-#include <system_error>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "client/cli/argument_rules.h"
 #include "client/cli/help.h"
-#include "client/cli/json.h"
 
 namespace warpstring::cli {
 namespace {
@@ -129,6 +127,8 @@ void AddFiles(CLI::App& app, Arguments& arguments) {
             : app.add_flag(flag.name, flags.*flag.is_on, flag.help);
     option->group("Files");
   }
+  // Were the last to win, the other columns would quietly stay unredacted.
+  app.get_option("--column")->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   AddValue(app, "--output", "FILE", arguments.output,
            "Write to a file that appears once it is complete; it may be the input, or end in .gz "
            "or .zst")
@@ -200,11 +200,13 @@ void AddReplace(CLI::App& app, Arguments& arguments) {
   AddSetName(replace, arguments);
   AddRepeated(replace, "--with", "TEXT", arguments.replacements,
               "What takes a match's place: one for all patterns, or one for each");
-  AddValue(replace, "--mask", "C", arguments.mask, "Write this for each character of a match");
+  AddValue(replace, "--mask", "C", arguments.mask, "Write this for each character of a match")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   AddRepeated(replace, "--rewrite", "T", arguments.rewrites,
               R"(Like --with, but \0 is the match and \1 to \9 are its groups)");
   CLI::Option* key = AddValue(replace, "--key-file", "FILE", arguments.key_file,
                               "Write a pseudonym: the match's HMAC-SHA256 under this key");
+  key->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   AddRepeated(replace, "--prefix", "TEXT", arguments.prefixes,
               "What starts a pseudonym: one for all patterns, or one for each")
       ->needs(key);
@@ -345,69 +347,6 @@ void AddBench(CLI::App& app, Arguments& arguments, bench::Flags& flags) {
   }
 }
 
-bool HasSeveralFiles(const Arguments& arguments) {
-  const std::vector<std::string>& files = arguments.files;
-  if (files.size() > 1 || !arguments.search.recursive) return files.size() > 1;
-  std::error_code ignored;
-  return files.empty() || (files[0] != "-" && std::filesystem::is_directory(files[0], ignored));
-}
-
-bool HasPatterns(const Arguments& arguments) {
-  return !arguments.patterns.empty() || !arguments.pattern_files.empty();
-}
-
-absl::Status CheckSetName(const std::string& name, const Arguments& arguments) {
-  if (HasPatterns(arguments)) return absl::InvalidArgumentError("--set cannot go with -e or -f");
-  const MatchFlags& match = arguments.match;
-  if (match.ignore_case || match.whole_word) {
-    return absl::InvalidArgumentError("--set cannot go with -i or -w: a set has its own options");
-  }
-  if (name.empty() || !IsUtf8(name)) {
-    return absl::InvalidArgumentError("--set needs a name; `warpstring info` lists them");
-  }
-  return absl::OkStatus();
-}
-
-// Applies grep's rules: the first word may be the pattern, and the last of -h and -H counts.
-absl::Status FinishSearch(const CLI::App& search, Arguments& arguments) {
-  if (arguments.set_name.has_value()) {
-    if (absl::Status status = CheckSetName(*arguments.set_name, arguments); !status.ok()) {
-      return status;
-    }
-  } else if (!HasPatterns(arguments)) {
-    if (arguments.files.empty()) {
-      return absl::InvalidArgumentError(
-          "search needs a pattern, -e PATTERN, -f FILE or --set NAME");
-    }
-    arguments.patterns.push_back(arguments.files.front());
-    arguments.files.erase(arguments.files.begin());
-  }
-  arguments.color = Unshield(arguments.color);
-  arguments.search.with_filename = HasSeveralFiles(arguments);
-  for (const CLI::Option* option : search.parse_order()) {
-    if (option->check_lname("with-filename")) arguments.search.with_filename = true;
-    if (option->check_lname("no-filename")) arguments.search.with_filename = false;
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckPatterns(const std::string& command, const Arguments& arguments) {
-  if (arguments.set_name.has_value()) return CheckSetName(*arguments.set_name, arguments);
-  if (HasPatterns(arguments)) return absl::OkStatus();
-  return absl::InvalidArgumentError(command + " needs -e PATTERN or -f FILE, or --set NAME");
-}
-
-absl::Status CheckReplace(const Arguments& arguments) {
-  if (absl::Status status = CheckPatterns("replace", arguments); !status.ok()) return status;
-  const bool given[] = {!arguments.replacements.empty(), !arguments.rewrites.empty(),
-                        arguments.mask.has_value(), arguments.key_file.has_value()};
-  if (std::ranges::count(given, true) != 1) {
-    return absl::InvalidArgumentError(
-        "replace needs either --with TEXT, --rewrite T, --mask C or --key-file FILE");
-  }
-  return absl::OkStatus();
-}
-
 // An option's value is left out, as it may be a secret.
 std::string Unknown(const std::string& word) {
   const std::string name = word.starts_with("--") ? word.substr(0, word.find('=')) : word;
@@ -464,16 +403,13 @@ absl::StatusOr<Arguments> ParseArguments(const std::vector<std::string>& words) 
     return UsageError(app, error.what());
   }
   if (app.get_subcommands().empty()) return UsageError(app, "name a command");
-  if (arguments.command == Command::kSearch) {
-    if (absl::Status status = FinishSearch(search, arguments); !status.ok()) return status;
+  if (absl::Status status = ApplyArgumentRules(arguments); !status.ok()) return status;
+  arguments.color = Unshield(arguments.color);
+  // The last of -h and -H counts.
+  for (const CLI::Option* option : search.parse_order()) {
+    if (option->check_lname("with-filename")) arguments.search.with_filename = true;
+    if (option->check_lname("no-filename")) arguments.search.with_filename = false;
   }
-  if (arguments.command == Command::kReplace) {
-    if (absl::Status status = CheckReplace(arguments); !status.ok()) return status;
-  }
-  if (arguments.command == Command::kExtract) {
-    if (absl::Status status = CheckPatterns("extract", arguments); !status.ok()) return status;
-  }
-  if (arguments.files.empty() && !arguments.search.recursive) arguments.files = {"-"};
   return arguments;
 }
 

@@ -1,5 +1,6 @@
 #include "client/cli/input_options.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <utility>
@@ -129,8 +130,17 @@ std::string LinesWarning(const Arguments& arguments, const InputOptions& options
   if (!rewrites) return {};
   return file +
          ": changing whole lines, with their names, quotes and escapes; give --column to change "
-         "one "
-         "field, or --format lines";
+         "one field, or --format lines";
+}
+
+bool ReadsUpperCase(const Arguments& arguments) {
+  const absl::StatusOr<InputOptions> options = MakeInputOptions(arguments);
+  if (!options.ok() || options->keep_case) return false;
+  if (absl::AsciiStrToLower(options->column.value_or("sequence")) != "sequence") return false;
+  return std::ranges::any_of(arguments.files, [&](const std::string& file) {
+    const Format format = options->format == Format::kGuess ? FormatOfName(file) : options->format;
+    return IsOfSequences(format) && !IsAlwaysLines(file, *options);
+  });
 }
 
 }  // namespace warpstring::cli

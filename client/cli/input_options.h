@@ -16,4 +16,7 @@ absl::StatusOr<InputOptions> MakeInputOptions(const Arguments& arguments);
 std::string LinesWarning(const Arguments& arguments, const InputOptions& options,
                          const std::string& file);
 
+// Whether the command will see some file's sequences in upper case, whatever they are written in.
+bool ReadsUpperCase(const Arguments& arguments);
+
 }  // namespace warpstring::cli

@@ -39,7 +39,8 @@ absl::StatusOr<std::string> ReadKeyFile(const std::string& path) {
   if (size > kMaxKeyFileBytes) return absl::InvalidArgumentError(subject + ": it is over 64 KiB");
   key.resize(size);
   const std::string_view line = Line{.bytes = key}.Text();
-  if (IsPrintable(line)) key.resize(line.size());
+  if (IsPrintable(line))
+    key = std::string(line.substr(line.starts_with(kUtf8Bom) ? kUtf8Bom.size() : 0));
   if (key.empty()) return absl::InvalidArgumentError(subject + ": the key is empty");
   return key;
 }

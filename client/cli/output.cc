@@ -35,6 +35,9 @@ bool WriteAll(int fd, std::string_view bytes) {
 }  // namespace
 
 absl::Status Output::WriteTo(const std::string& path) {
+  if (path.ends_with(".xz") || path.ends_with(".bz2")) {
+    return absl::InvalidArgumentError("--output " + path + ": only .gz and .zst are compressed");
+  }
   absl::StatusOr<std::unique_ptr<OutputFile>> file = OutputFile::Create(path);
   if (!file.ok()) return file.status();
   file_ = *std::move(file);

@@ -6,15 +6,26 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
+#include "client/cli/input_options.h"
 #include "client/cli/json.h"
 #include "client/cli/regex_traits.h"
 #include "client/cli/send.h"
 
 namespace warpstring::cli {
+namespace {
+
+// False in doubt, as escapes, flags and the names of groups and classes have such letters too.
+bool HasLowerCaseLetter(const std::string& pattern) {
+  return pattern.find_first_of("\\:") == std::string::npos && !absl::StrContains(pattern, "(?") &&
+         std::ranges::any_of(pattern, absl::ascii_islower);
+}
+
+}  // namespace
 
 absl::StatusOr<Query> Query::Create(const Arguments& arguments) {
   MatchFlags flags = arguments.match;
@@ -39,7 +50,10 @@ absl::StatusOr<Query> Query::Create(const Arguments& arguments) {
     }
     flags.binary = true;
   }
-  return Query(*std::move(list), flags);
+  Query query(*std::move(list), flags);
+  query.needs_upper_case_ =
+      !flags.ignore_case && arguments.steps.empty() && ReadsUpperCase(arguments);
+  return query;
 }
 
 Query::Query(PatternList list, const MatchFlags& flags)
@@ -132,6 +146,13 @@ absl::Status Query::NamePattern(const absl::Status& error) const {
 }
 
 void Query::Warn(const Output& output) const {
+  const auto lower =
+      needs_upper_case_ ? std::ranges::find_if(list_.texts, HasLowerCaseLetter) : list_.texts.end();
+  if (lower != list_.texts.end()) {
+    output.Warn(list_.Origin(lower - list_.texts.begin()) +
+                ": sequences are read as upper case, which its lower-case letters never match; "
+                "give -i or --keep-case");
+  }
   for (size_t index = 0; index < list_.texts.size(); ++index) {
     const std::string& text = list_.texts[index];
     if (list_.sources[index].file >= 0 && text.find_first_not_of(" \t") == std::string::npos) {

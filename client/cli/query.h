@@ -54,6 +54,7 @@ class Query {
 
   PatternList list_;
   MatchFlags flags_;
+  bool needs_upper_case_ = false;
   StrayBytes stray_bytes_;
   client::PatternSet set_;
   client::PatternSet bytes_set_;

@@ -115,6 +115,7 @@ class Stream {
       }
       AwaitTurn(task.turn);
       if (task.file->skip.stop_requested()) return;
+      if (!parsed.head_warning.empty()) output_.Warn(std::exchange(parsed.head_warning, {}));
       WarnOnce(parsed.warning, task.file->has_warned_of_records);
       WarnOnce(result.warning, task.file->has_warned_of_results);
       Finish(task, result);

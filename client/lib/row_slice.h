@@ -58,6 +58,8 @@ class RowSlice {
   bool Place(const SharedRegion& region, v1::EditDistanceRequest& request) const;
 
  private:
+  static constexpr int64_t kInt32Bytes = sizeof(int32_t);
+
   struct RowPair {
     std::string_view left;
     std::string_view right;

@@ -191,6 +191,28 @@ def test_fastq_stays_valid(command: Command, words: str, rest: bytes, message: s
     assert message in command.error(*flags, stdin=good + rest, output=good)
 
 
+@pytest.mark.parametrize(
+    ("data", "done", "message"),
+    [
+        (b";old\n>a\nAT\n", b"", ":1: FASTA comments"),
+        (b">a\nAT\n>b\nAC\n;old\nGT\n", b">a\nAT\n", ":5: FASTA comments"),
+        (b">a\nAT\n>b\nAC>c\nGT\n", b">a\nAT\n", ":4: a sequence holds a >"),
+    ],
+)
+def test_other_text_is_not_taken_for_bases(
+    command: Command, data: bytes, done: bytes, message: str
+) -> None:
+    words = ["transform", "--step=reverse-complement"]
+    assert message in command.error(*words, stdin=data, output=done)
+
+
+def test_a_lower_case_pattern_for_sequences_gets_a_warning(command: Command) -> None:
+    words, data = ["search", "-c", "--format=fasta"], b">a\nacgt\n"
+    assert b"pattern 1: sequences are read as upper" in command.run(*words, "cg", stdin=data).stderr
+    for more in "CG", "-i cg", "--keep-case cg", "(?i)cg", r"C\w", "--column=name a":
+        assert command.output(*words, *more.split(), stdin=data) == b"1\n"
+
+
 def test_a_name_alone_makes_no_fasta(command: Command, tmp_path: Path) -> None:
     (tmp_path / "messages.fa").write_bytes(b"salam\n")
     assert command.output(*UPPER, tmp_path / "messages.fa") == b"SALAM\n"
@@ -227,6 +249,8 @@ def test_output_stays_as_it_was_after_an_error(command: Command, tmp_path: Path)
     path.write_bytes(b"old\n")
     command.error(*UPPER, "--output", path, path, tmp_path / "missing")
     command.error(*UPPER, "--output", path, stdin=_gzip(b"new\n")[:-1])
+    assert "-q prints nothing" in command.error("search", "-q", "old", "--output", path, path)
+    assert "only .gz and .zst" in command.error(*UPPER, "--output", tmp_path / "out.xz")
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == b"old\n"
     assert "No such file" in command.error(*UPPER, "--output", tmp_path / "no" / "out")
     assert "Is a directory" in command.error(*UPPER, "--output", tmp_path)

@@ -48,6 +48,7 @@ def test_algorithms(command: Command, flags: str, seed: int) -> None:
         (b"secret", b"secret"),
         (b"s\xc3\xa9cret \n", b"s\xc3\xa9cret "),
         (b"secret\r\n", b"secret"),
+        (b"\xef\xbb\xbfsecret\r\n", b"secret"),
         (b"\x01\xfe binary\n", b"\x01\xfe binary\n"),
         (b"two\nlines\n", b"two\nlines\n"),
     ],

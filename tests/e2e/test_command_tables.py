@@ -65,19 +65,25 @@ def test_random_tables(command: Command, seed: int) -> None:
     ending = rng.choice(["\n", "\r\n"])
     data = _write([header, *rows], ending, **style)
 
+    def output(*words: str) -> bytes:
+        ended = command.run(*words, stdin=data)
+        assert ended.returncode == 0
+        assert (b"both a tab and a line break" in ended.stderr) == (delimiter == "\t")
+        return ended.stdout
+
     changed = [[*row[:column], _upper(row[column]), *row[column + 1 :]] for row in rows]
     expected = _write([header, *changed], ending, **style)
-    assert_same(command.output(*UPPER, "--column=text", stdin=data), expected)
-    hashes = command.output(*SHA256, f"--column={column + 1}", stdin=data)
+    assert_same(output(*UPPER, "--column=text"), expected)
+    hashes = output(*SHA256, f"--column={column + 1}")
     assert_same(hashes, _digests([row[column] for row in rows]))
     found = _write([header, *(row for row in rows if "a\n" in row[column])], ending, **style)
-    assert_same(command.output("search", r"a\n", "--column=Text", stdin=data), found)
+    assert_same(output("search", r"a\n", "--column=Text"), found)
 
     awkward = f'"{delimiter}\r\n'
     words = ["replace", "-e", "b|word", "--with", awkward, "--column=Text"]
     for row, old in zip(changed, rows, strict=True):
         row[column] = old[column].replace("b", awkward).replace("word", awkward)
-    assert _read(command.output(*words, stdin=data), delimiter=delimiter) == [header, *changed]
+    assert _read(output(*words), delimiter=delimiter) == [header, *changed]
 
 
 CLEAN = 'id,text\n1,café\n2,"a\nb"\n3,"say ""hi"""\n'
@@ -92,7 +98,6 @@ MESSY = {
     "title block": ("Exported,2024-05-01\n\n" + CLEAN).encode(),
     "title like the name": ("Text\n" + CLEAN).encode(),
     "letter case": CLEAN.replace("text", " TEXT ").encode(),
-    "trailing delimiter": CLEAN.replace("é", "é,,").encode(),
 }
 
 
@@ -111,7 +116,9 @@ def test_a_messy_table_gives_what_a_clean_one_gives(command: Command, name: str)
         ("--column=текст", "n,ТЕКСТ\nx,y\n", "n,ТЕКСТ\nx,Y\n"),
         ("--column=a", "A,a\nx,y\n", "A,a\nx,Y\n"),
         ("--column=2024", "2024,2025\nx,y\n", "2024,2025\nX,y\n"),
-        ("--column=2", "title\na,b\nx,y\n", "title\na,b\nx,Y\n"),
+        ("--column=2 --header-line=2", "title\na,b\nx,y\n", "title\na,b\nx,Y\n"),
+        ("--column=name", "@timestamp,name\nx,y\n", "@timestamp,name\nx,Y\n"),
+        ("--column=a,b", '"a,b"\nx\n', '"a,b"\nX\n'),
         ("--column=2 --no-header", "a;b\nx;y", "a;B\nx;Y"),
         ("--column=b --header-line=2", "b,c\na,b\nx,y\n", "b,c\na,b\nx,Y\n"),
         ("--column=b --delimiter=:", "a:b\nx:y\n", "a:b\nx:Y\n"),
@@ -153,6 +160,11 @@ def test_only_the_field_changes(command: Command, flags: str, data: str, expecte
             "",
             ":1: the header could be this line, which has 'a', 'b', or",
         ),
+        ("--column=mail", "id,kind,to\n1,fax,a\n\n2,mail,b\n", "", "--header-line"),
+        ("--column=y", "a,b\nw,x\n\nx,y\n", "", "--header-line"),
+        ("--column=a,b", "a,b\nx,y\n", "", ":1: there is no column 'a,b'; this line has 'a', 'b'"),
+        ("--column=a --column=b", "a,b\n", "", "--column"),
+        ("--column=a", 'a,b\nx,"y\nx,"y"\n', "a,b\n", "(the record starts at line 2)"),
         ("--column=1", "title\na,b\n", "", "--header-line"),
         ("--column=a", "a,b\rx,y\r", "", ":1: it has CR but no LF"),
         ("--column=a", 'a,b\n"x\n",y\nx,y,z\n', 'a,b\n"X\n",y\n', ":4: the row has 3 cells"),
@@ -203,10 +215,26 @@ def test_what_is_unclear_is_named(
     assert message in command.error(*words, stdin=data.encode(), output=done.encode())
 
 
-def test_a_short_row_gets_one_warning(command: Command) -> None:
-    ended = command.run(*UPPER, "--column=b", stdin=b"a,b\nx,y\nx\nz\n")
-    assert (ended.returncode, ended.stdout) == (0, b"a,b\nx,Y\nx\nz\n")
-    assert ended.stderr.count(b"\n") == 1 and b":3: the row has only 1 of 2" in ended.stderr
+@pytest.mark.parametrize(
+    ("column", "data", "expected", "message"),
+    [
+        ("b", "a,b\nx,y\nx\nz\n", "a,b\nx,Y\nx\nz\n", ":3: the row has only 1 of 2"),
+        (
+            "b",
+            "a,b\nx,y,,\nx,y,\n",
+            "a,b\nx,Y,,\nx,Y,\n",
+            ":2: the row has 4 cells and the header 2",
+        ),
+        ("b", 'a\tb\n"w\tx\ny"\tz\n', 'a\tb\n"w\tx\ny"\tZ\n', ":2: a quoted cell holds both"),
+        ("2", "title\na,b\nx,y\n", "title\na,b\nx,Y\n", ":2: this line is taken for the header"),
+    ],
+)
+def test_a_doubt_gets_one_warning(
+    command: Command, column: str, data: str, expected: str, message: str
+) -> None:
+    ended = command.run(*UPPER, "--column", column, stdin=data.encode())
+    assert (ended.returncode, ended.stdout.decode()) == (0, expected)
+    assert ended.stderr.count(b"\n") == 1 and message in ended.stderr.decode()
 
 
 def test_a_change_makes_no_formula(command: Command) -> None:

@@ -1,10 +1,12 @@
 #include "client/cli/formats/guess.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "client/cli/formats/characters.h"
 #include "client/cli/formats/compression.h"
@@ -40,7 +42,12 @@ constexpr auto kUnreadTables = std::to_array<std::pair<std::string_view, const c
     {"PK\x03\x04", "this is a zip archive or a workbook; unpack it, or save it as CSV"},
 });
 
-bool IsOfSequences(Format format) { return format == Format::kFasta || format == Format::kFastq; }
+bool HasLaterCell(std::string_view line, const std::string& name) {
+  const std::string lower = absl::AsciiStrToLower({line.data(), line.size()});
+  return std::ranges::any_of(std::string_view(",;\t|"), [&](char delimiter) {
+    return absl::StrContains(lower, delimiter + absl::AsciiStrToLower(name));
+  });
+}
 
 // `first` is the first line that is not blank.
 Format GuessFormat(std::string_view file, std::string_view first, const InputOptions& options) {
@@ -49,10 +56,11 @@ Format GuessFormat(std::string_view file, std::string_view first, const InputOpt
   if (options.DescribesTable()) return named == Format::kTsv ? named : Format::kCsv;
   const bool has_column = options.column.has_value();
   if (has_column && named != Format::kGuess && !IsOfSequences(named)) return named;
-  if (first.starts_with('>')) return Format::kFasta;
+  if (first.starts_with('>') || (first.starts_with(';') && !has_column)) return Format::kFasta;
   // Exported logs start with the column @timestamp.
-  const bool may_be_header =
-      has_column && !IsOfSequences(named) && !MakeSequenceFormat(/*is_fastq=*/true, options).ok();
+  const bool may_be_header = has_column && !IsOfSequences(named) &&
+                             (HasLaterCell(first, *options.column) ||
+                              !MakeSequenceFormat(/*is_fastq=*/true, options).ok());
   if (first.starts_with('@') && !may_be_header) return Format::kFastq;
   if (!has_column) return Format::kLines;
   return first.starts_with('{') || StartsJsonArray(first) ? Format::kJsonLines : Format::kCsv;

@@ -17,6 +17,10 @@ struct Decoding {
 
 enum class Format : uint8_t { kGuess, kLines, kCsv, kTsv, kJsonLines, kFasta, kFastq };
 
+inline bool IsOfSequences(Format format) {
+  return format == Format::kFasta || format == Format::kFastq;
+}
+
 // What a step does to the order of bases, and so to their qualities: Python's [start:stop], or
 // else [::-1].
 struct QualityMove {

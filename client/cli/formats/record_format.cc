@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+
 namespace warpstring::cli {
 
 absl::Status FileStart::Error(size_t offset, const std::string& cause) const {
@@ -12,6 +14,7 @@ absl::Status FileStart::Error(size_t offset, const std::string& cause) const {
 
 absl::Status ParseRecords(Chunk& chunk, ParsedRecords& parsed) {
   parsed.warning.clear();
+  parsed.head_warning.clear();
   if (chunk.format == nullptr) return absl::OkStatus();
   parsed.records.clear();
   parsed.texts.clear();
@@ -20,10 +23,14 @@ absl::Status ParseRecords(Chunk& chunk, ParsedRecords& parsed) {
   absl::Status status;
   std::string_view rest = chunk.Body();
   int64_t line = chunk.first_line + CountLines(chunk.Head());
+  if (!chunk.Head().empty() && !chunk.format->HeadDoubt().empty()) {
+    parsed.head_warning = AtLine(chunk.file, line - 1, chunk.format->HeadDoubt());
+  }
   while (!rest.empty()) {
     RecordFormat::Reading reading = chunk.format->Read(rest, parsed.texts);
     const int64_t lines = chunk.format->HasOneLineRecords() ? 1 : CountLines(reading.record.bytes);
     if (!reading.fault.empty()) {
+      if (lines > 1) absl::StrAppend(&reading.fault, " (the record starts at line ", line, ")");
       status = absl::InvalidArgumentError(AtLine(chunk.file, line + lines - 1, reading.fault));
       break;
     }

@@ -50,6 +50,9 @@ class RecordFormat {
 
   // What a record that never ends may be due to.
   virtual std::string_view EndlessRecordHint() const { return {}; }
+
+  // A warning about the last line of the file's head.
+  virtual std::string_view HeadDoubt() const { return {}; }
 };
 
 // What the start of a file says of the rest.
@@ -76,6 +79,7 @@ struct ParsedRecords {
   std::vector<Record> records;
   std::string texts;
   std::string warning;  // The first, with its place.
+  std::string head_warning;
 };
 
 // Gives a chunk that has a format its records and their count. After INVALID_ARGUMENT, which names

@@ -13,6 +13,8 @@
 namespace warpstring::cli {
 namespace {
 
+constexpr char kCommentFault[] = "FASTA comments are not read; remove them with `grep -v '^;'`";
+
 bool IsLetterOfSequence(char byte) { return static_cast<uint8_t>(byte) > ' '; }
 
 // A sequence or its qualities, which may be wrapped.
@@ -71,7 +73,9 @@ class SequenceScanner {
     record_.is_blank = header.empty();
     if (record_.is_blank) return record_;
     record_.name = TrimBlanks(header.substr(1));
-    if (header.front() != (is_fastq ? '@' : '>')) {
+    if (!is_fastq && header.front() == ';') {
+      record_.fault = kCommentFault;
+    } else if (header.front() != (is_fastq ? '@' : '>')) {
       record_.fault =
           is_fastq ? "a FASTQ record must start with @" : "a FASTA record must start with >";
     } else if (header.find('\r') != std::string_view::npos) {
@@ -79,7 +83,7 @@ class SequenceScanner {
     } else if (is_fastq) {
       ScanFastq();
     } else {
-      while (!Rest().empty() && !NextLine().starts_with('>')) record_.bases.Add(TakeLine());
+      ScanFasta();
     }
     return record_;
   }
@@ -92,6 +96,19 @@ class SequenceScanner {
     const std::string_view line = FirstLine(Rest());
     record_.bytes = bytes_.substr(0, record_.bytes.size() + line.size());
     return TrimBlanks(line);
+  }
+
+  void ScanFasta() {
+    while (record_.fault == nullptr && !Rest().empty() && !NextLine().starts_with('>')) {
+      const std::string_view line = TakeLine();
+      if (line.starts_with(';')) {
+        record_.fault = kCommentFault;
+      } else if (line.find('>') != std::string_view::npos) {
+        record_.fault =
+            "a sequence holds a >, as when files are joined that lack a last line break";
+      }
+      record_.bases.Add(line);
+    }
   }
 
   void ScanFastq() {
@@ -208,7 +225,7 @@ class SequenceFormat : public RecordFormat {
       return has_break ? "the result holds a line break, which a name cannot" : nullptr;
     }
     const auto is_unfit = [this](char byte) {
-      const bool is_marker = is_fastq_ ? byte == '@' || byte == '+' : byte == '>';
+      const bool is_marker = is_fastq_ ? byte == '@' || byte == '+' : byte == '>' || byte == ';';
       return !IsLetterOfSequence(byte) || (is_marker && part_ == SequencePart::kBases);
     };
     if (std::ranges::count_if(text, is_unfit) == 0) return nullptr;

@@ -48,7 +48,9 @@ class TableFormat : public RecordFormat {
     CellScanner scanner(records, shape_.dialect);
     size_t cells = 0;
     size_t width = 0;  // Up to the last cell that is not empty.
+    bool may_hide_rows = false;
     while (const std::optional<std::string_view> cell = scanner.Next()) {
+      may_hide_rows |= MayHideRows(*cell);
       if (cells++ == shape_.column) reading.record.field = *cell;
       if (cell->size() > (shape_.dialect.IsQuoted(*cell) ? 2U : 0U)) width = cells;
     }
@@ -67,6 +69,14 @@ class TableFormat : public RecordFormat {
         reading.doubt =
             absl::StrCat("the row has only ", cells, " of ", std::max(columns, shape_.column + 1),
                          " cells; here and in later such rows, the last count as missing");
+      } else if (columns > 0 && cells > columns) {
+        reading.doubt = absl::StrCat("the row has ", cells, " cells and the header ", columns,
+                                     "; here and in later such rows, the last are empty and count "
+                                     "as spare, so a cell that lacks its quotes shifts the rest");
+      } else if (may_hide_rows) {
+        reading.doubt =
+            "a quoted cell holds both a tab and a line break; if quotes are plain text in this "
+            "file, add --no-quotes";
       }
       reading.record.text = shape_.dialect.TextOf(reading.record.field, texts);
     }
@@ -113,7 +123,19 @@ class TableFormat : public RecordFormat {
     return shape_.dialect.has_quotes ? "; a quote may never be closed" : "";
   }
 
+  std::string_view HeadDoubt() const override {
+    return shape_.may_lack_header ? "this line is taken for the header and left alone; give "
+                                    "--header-line if it is one, or --no-header"
+                                  : "";
+  }
+
  private:
+  // TSV is often written without quoting, and two stray quotes then join the rows between them.
+  bool MayHideRows(std::string_view cell) const {
+    return Delimiter() == '\t' && shape_.dialect.IsQuoted(cell) &&
+           cell.find('\t') != std::string_view::npos && cell.find('\n') != std::string_view::npos;
+  }
+
   // In a table of one column, "" and spaces are values.
   bool IsBlank(const Record& record, size_t cells, size_t width) const {
     if (cells > 1) return width == 0;

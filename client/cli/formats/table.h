@@ -15,6 +15,7 @@ struct TableShape {
   std::vector<std::string> names;  // Folded. None without a header.
   size_t column = 0;               // Counted from 0.
   bool allow_formulas = false;
+  bool may_lack_header = false;  // Neither a name nor a flag says that the first row is one.
 };
 
 // CSV or TSV.

@@ -153,16 +153,22 @@ class HeaderFinder {
                                      " could separate the cells; say which with --delimiter"));
     }
     if (whole == nullptr) return std::optional<TopRow>();
+    // A list of names would match the whole line, as read with a delimiter that it lacks.
+    const TopRow& widest = *std::ranges::max_element(readings, {}, &TopRow::width);
+    if (split.empty() && is_named_ && widest.width > 1 && !widest.is_prose) return NoColumn(widest);
     return std::optional(split.empty() ? *whole : *split.front());
   }
 
   // Whatever is taken for a title is not worked on, so it must not be part of the table.
   absl::Status CheckTitle(const TopRow& header) const {
+    // One line such as "Exported,2024-05-01" may stand apart, above a table of two columns.
+    bool excuses_one = header.follows_blank && header.width <= 2;
     for (const std::vector<TopRow>& readings : lines_) {
       const TopRow& row = readings[delimiters_.find(header.dialect.delimiter)];
       if (row.begin >= header.begin) break;
       const bool is_like_row = row.width >= std::max<size_t>(header.width, 2) &&
-                               (!row.is_prose || header.is_prose) && !header.follows_blank;
+                               (!row.is_prose || header.is_prose) &&
+                               !std::exchange(excuses_one, false);
       // Any line has a first column.
       if (!is_like_row && (is_named_ || number_ >= 2)) continue;
       return start_.Error(
@@ -200,6 +206,8 @@ class HeaderFinder {
     TableShape shape = {
         .dialect = header.dialect, .column = *column, .allow_formulas = options_.allow_formulas};
     if (!options_.no_header) {
+      shape.may_lack_header = number_ > 0 && !options_.header_line.has_value() &&
+                              ColumnsNamed(header, options_.column.value_or("")).empty();
       for (const std::string& name : header.names) shape.names.push_back(FoldedHeader(name));
     }
     return std::optional(

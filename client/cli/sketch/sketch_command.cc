@@ -88,7 +88,7 @@ class RecordGrouper : public SequenceSink {
 bool HoldsSequences(const std::string& name, const InputOptions& options) {
   if (options.format == Format::kGuess && !options.AsksForRecords()) return true;
   const Format format = options.format == Format::kGuess ? FormatOfName(name) : options.format;
-  return (format == Format::kFasta || format == Format::kFastq) &&
+  return IsOfSequences(format) &&
          absl::EqualsIgnoreCase(options.column.value_or("sequence"), "sequence");
 }
 
