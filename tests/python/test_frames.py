@@ -124,3 +124,9 @@ def test_polars_expressions(whole):
     assert frame.collect()["text"].to_list() == ["a", None]
     with pytest.raises(TypeError, match="pick one"):
         whole.hash(frame)
+
+
+def test_dedup_of_pandas_views(whole):
+    column = pd.Series(["one", "two", "one"], [7, 8, 9], pd.ArrowDtype(pa.string_view()), "text")
+    kept = whole.dedup(column)
+    assert (kept.to_dict(), kept.dtype, kept.name) == ({7: "one", 8: "two"}, column.dtype, "text")

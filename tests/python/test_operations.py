@@ -64,6 +64,10 @@ def test_steps_on_known_rows(whole, step, before, after):
     assert whole.transform([None, before], step) == [None, after]
 
 
+def test_one_step_needs_no_list(each):
+    assert each.replace([" ab "], "^a", "x", steps=steps.trim()) == ["xb"]
+
+
 def test_replacements_with_groups(each):
     def pseudonym(match):
         return f"{match[1]}=u_{hmac.digest(b'key', match[2].encode(), 'sha256').hex()[:6]}"
@@ -258,6 +262,9 @@ def test_errors_about_the_request(each):
         each.contains(ROWS, ["a", "b"])
     with pytest.raises(TypeError, match=r"steps\.trim\(\)"):
         each.transform(ROWS, steps.trim)
+    for refused in lambda: ws.pseudonym("hunter2"), lambda: each.hash(ROWS, key="hunter2"):
+        with pytest.raises(TypeError, match=r"^a key must be bytes, not str$"):
+            refused()
 
 
 def test_info_and_help(whole):

@@ -227,7 +227,13 @@ class PandasKind(Kind):
         return frame if index is None else frame.set_axis(index)
 
     def select(self, keep: Array) -> Any:
-        return self.data[keep]
+        if not self._is_arrow:
+            return self.data[keep]
+        # pandas cannot filter views.
+        kept = self._pandas.arrays.ArrowExtensionArray(ArrowKind(self.content()).select(keep))
+        if self._is_series:
+            return self._pandas.Series(kept, self.data.index[keep], name=self.data.name)
+        return self._wrap(kept)
 
 
 class PolarsKind(Kind):

@@ -34,5 +34,5 @@ def mask(text: str = "*", *, group: int = 0) -> Replacement:
 
 def pseudonym(key: bytes, *, prefix: str = "", hex_digits: int = 16, group: int = 0) -> Replacement:
     """The prefix and the start of the match's HMAC-SHA256, so that equal values stay equal."""
-    fields = {"key": key, "prefix": prefix, "hex_digits": hex_digits}
+    fields = {"key": _wire.checked_key(key), "prefix": prefix, "hex_digits": hex_digits}
     return Replacement(_wire.encode("Replacement", pseudonym=fields, group=group))

@@ -53,6 +53,13 @@ def encode(message: str, /, **fields: object) -> bytes:
     return encoded
 
 
+def checked_key(key: object) -> bytes:
+    """Protobuf's own error could quote it."""
+    if not isinstance(key, bytes):
+        raise TypeError(f"a key must be bytes, not {type(key).__name__}")
+    return key
+
+
 def decode(message: str, content: Part) -> Message:
     return message_class(message).FromString(bytes(content))
 

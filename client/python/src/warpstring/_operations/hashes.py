@@ -43,7 +43,7 @@ def hash(
     """Each row's hash: a uint64, or bytes if it has over 64 bits. Only HMAC takes a key."""
     column = StringColumn(data)
     number = _wire.enum_value("HashAlgorithm", "algorithm", algorithm)
-    head = _wire.encode("HashRequest", algorithm=number, seed=seed, key=key)
+    head = _wire.encode("HashRequest", algorithm=number, seed=seed, key=_wire.checked_key(key))
     numbers = _wire.enum_values("HashAlgorithm")
     weight = 4 + next((size for name, size in _DIGEST_BYTES.items() if numbers[name] == number), 8)
     call = Call("Hash", {"input": column.rows}, head, steps, row_weight=weight, weighs_result=True)

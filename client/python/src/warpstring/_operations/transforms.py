@@ -51,4 +51,5 @@ def replace(
 
     A string goes in as it is. For a template that refers to groups, use `warpstring.rewrite`.
     """
-    return transform(data, *steps, step_makers.replace(patterns, replacement))
+    first = [steps] if isinstance(steps, Step) else steps
+    return transform(data, *first, step_makers.replace(patterns, replacement))
