@@ -86,13 +86,13 @@ drain:
   # The first part of it, in which calls are still accepted while endpoints and DNS catch up.
   delaySeconds: 5
 
-# By default the server may hold 5 GiB of requests, replies and compiled patterns.
+# By default the server may hold 9 GiB of requests, replies, compiled patterns and bit buffers.
 resources:
   requests:
     cpu: 2
     memory: 4Gi
   limits:
-    memory: 8Gi
+    memory: 12Gi
 
 probes:
   startup:
