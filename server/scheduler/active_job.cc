@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "kernels/core/error.h"
 
@@ -18,11 +19,11 @@ int64_t PieceWeight(const Job& job, int64_t piece_bytes) {
                    job.input.weight() / kMostPieces});
 }
 
-std::vector<Piece> CutUp(const Job& job, const ActiveJob::Sizes& sizes, ReplyQuota& quota,
-                         StepQuota& step_quota, const std::atomic<bool>& abandoned) {
+ActiveJob::Pieces CutUp(const Job& job, const ActiveJob::Sizes& sizes, ReplyQuota& quota,
+                        StepQuota& step_quota, const std::atomic<bool>& abandoned) {
   const std::vector<Input> parts = job.cut ? job.cut(sizes.side, sizes.piece_bytes)
                                            : job.input.Cut(PieceWeight(job, sizes.piece_bytes));
-  std::vector<Piece> pieces;
+  ActiveJob::Pieces pieces;
   pieces.reserve(parts.size());
   for (const Input& part : parts) {
     pieces.push_back({.input = part,

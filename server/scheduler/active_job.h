@@ -6,8 +6,8 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "kernels/core/result_builder.h"
 #include "kernels/core/state.h"
 #include "server/scheduler/batcher.h"
@@ -22,6 +22,9 @@ namespace warpstring {
 // piece belongs to its lane.
 class ActiveJob {
  public:
+  // Most jobs have one, and memory that another thread frees takes a lock in the allocator.
+  using Pieces = absl::InlinedVector<Piece, 1>;
+
   struct Sizes {
     int64_t piece_bytes;  // About what a piece should weigh as it runs.
     int64_t max_step_bytes;
@@ -94,7 +97,7 @@ class ActiveJob {
   std::shared_ptr<ClientQuota> quota_;
   int64_t max_reply_bytes_;
   StepQuota step_quota_;
-  std::vector<Piece> pieces_;
+  Pieces pieces_;
   ResultBuilder result_;
   int open_pieces_ = 0;
   int wanted_pieces_ = 0;
