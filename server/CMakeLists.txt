@@ -18,7 +18,7 @@ target_link_libraries(warpstring_library_logs PRIVATE
 add_library(warpstring_files STATIC files/file_watch.cc files/read_file.cc)
 target_link_libraries(warpstring_files
   PUBLIC warpstring_options absl::statusor Threads::Threads
-  PRIVATE warpstring_log absl::cleanup absl::hash absl::strings)
+  PRIVATE warpstring_log absl::hash absl::strings)
 
 add_library(warpstring_access STATIC access/credentials.cc access/pem.cc access/token_set.cc)
 target_link_libraries(warpstring_access

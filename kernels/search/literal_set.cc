@@ -173,7 +173,7 @@ absl::StatusOr<std::shared_ptr<const LiteralSet>> CompileLiterals(
     if (const auto* bad = std::ranges::find_if_not(literals, IsUtf8); bad != literals.end()) {
       return InvalidArgument(
           "a literal is not UTF-8, which ignore_case needs; send it in binary_literals",
-          {.reason = "INVALID_PATTERN", .field = "patterns", .index = bad - literals.begin()});
+          {.reason = "INVALID_UTF8", .field = "patterns", .index = bad - literals.begin()});
     }
   }
   return std::make_shared<LiteralSet>(literals, options);

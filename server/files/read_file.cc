@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <system_error>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "server/files/descriptor.h"
 
 namespace warpstring {
 
@@ -17,15 +17,14 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes)
   const auto fail = [&path](const std::string& cause) {
     return absl::FailedPreconditionError(absl::StrCat("cannot read ", path, ": ", cause));
   };
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return fail(std::generic_category().message(errno));
-  const absl::Cleanup closer = [file] { close(file); };
-  if (struct stat info{}; fstat(file, &info) != 0 || !S_ISREG(info.st_mode)) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (file.get() < 0) return fail(std::generic_category().message(errno));
+  if (struct stat info{}; fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode)) {
     return fail("it is not a regular file");
   }
   std::string content;
   std::array<char, 1 << 16> block{};
-  while (const ssize_t size = read(file, block.data(), block.size())) {
+  while (const ssize_t size = read(file.get(), block.data(), block.size())) {
     if (size < 0 && errno == EINTR) continue;
     if (size < 0) return fail(std::generic_category().message(errno));
     content.append(block.data(), size);

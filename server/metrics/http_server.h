@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
+#include "server/files/descriptor.h"
 #include "server/net/address.h"
-#include "server/shm/descriptor.h"
 
 namespace warpstring {
 

@@ -104,11 +104,17 @@ absl::Status Call::Prepare() {
   WS_RETURN_IF_ERROR(Read(codec_->request()));
   absl::StatusOr<Plan> plan =
       codec_->Decode({service_.regions, service_.scheduler, memory_, rows_.data,
-                      service_.row_buffers.pinned(), &service_.limits});
+                      service_.row_buffers.pinned(), &service_.limits, client_});
   if (!plan.ok()) return plan.status();
   plan_ = *std::move(plan);
-  if (client_ != nullptr && memory_.bytes() > share_.bytes()) {
-    share_ = client_->queue.Hold(memory_.bytes());
+  // Decoding takes room for its copies with no regard to shares, so the whole is judged again.
+  if (const int64_t bytes = memory_.bytes(); client_ != nullptr && bytes > share_.bytes()) {
+    memory_.Release();
+    share_.Release();
+    absl::StatusOr<Admission> room = service_.scheduler.Admit(client_, bytes);
+    if (!room.ok()) return room.status();
+    memory_ = std::move(room->memory);
+    share_ = std::move(room->share);
   }
   if (plan_.own_data != nullptr) transport_.Grow(std::ssize(*plan_.own_data));
   if (plan_.prelude_bytes > 0) transport_.Grow(plan_.prelude_bytes);

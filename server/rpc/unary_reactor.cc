@@ -12,8 +12,8 @@
 namespace warpstring {
 namespace {
 
-// Carries a Call over a unary RPC. Exactly one of OnCancel, OnReadDone and OnOverdue takes the
-// upload back, and only that one starts the call.
+// Carries a Call over a unary RPC. Exactly one of OnCancel, OnReadDone, OnOverdue and OnNoRoom
+// takes the upload back, and only that one starts the call.
 class UnaryCall final : public UnaryReactor, private Transport, private Uploads::Upload {
  public:
   UnaryCall(Reception& reception, const Method& method, Callers::Pass pass, absl::Duration timeout,
@@ -60,6 +60,13 @@ class UnaryCall final : public UnaryReactor, private Transport, private Uploads:
                                         absl::ToInt64Seconds(callers_.options().upload_time),
                                         " seconds (--upload-seconds); send less at a time"),
                            {.reason = "UPLOAD_TOO_SLOW"}));
+  }
+
+  void OnNoRoom() override {
+    call_.Refuse(MakeError(absl::StatusCode::kUnavailable,
+                           "too many of this client's large requests wait to be received "
+                           "(--max-receive-bytes); retry later",
+                           {.reason = "UPLOADS_FULL"}));
   }
 
   int64_t request_bytes() const override { return static_cast<int64_t>(request_.Length()); }

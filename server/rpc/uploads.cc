@@ -1,20 +1,30 @@
 #include "server/rpc/uploads.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
+
+#include "server/scheduler/account.h"
 
 namespace warpstring {
 namespace {
 
 // Flow control lets this much in unasked, so waiting would save nothing.
 constexpr int64_t kSmallUploadBytes = 64 << 10;
+// On a fast link it grows to let in this much of each call.
+constexpr int64_t kMostUnaskedBytes = 4 << 20;
+// Enough for the calls that a client library has in flight.
+constexpr int64_t kLeastUnaskedCapacity = 32 << 20;
 // After this long an upload holds up only its own client.
 constexpr absl::Duration kFreshUploadTime = absl::Seconds(1);
 
 }  // namespace
 
 Uploads::Uploads(int64_t capacity, int64_t max_request_bytes, absl::Duration max_time)
-    : capacity_(capacity), first_guess_(max_request_bytes / 2), max_time_(max_time) {}
+    : capacity_(capacity),
+      unasked_capacity_(std::max(capacity / 3, kLeastUnaskedCapacity)),
+      first_guess_(max_request_bytes / 2),
+      max_time_(max_time) {}
 
 void Uploads::Add(Upload& upload) {
   Sender& sender = upload.sender_;
@@ -28,18 +38,21 @@ void Uploads::Add(Upload& upload) {
   upload.state_ = Upload::State::kWaiting;
   if (sender.waiting_.empty()) waiting_.PushBack(sender);
   sender.waiting_.PushBack(upload);
-  GiveTurns(lock);
+  ++sender.waiting_count_;
+  GiveTurnsAndShed(sender, lock);
 }
 
 bool Uploads::Arrive(Upload& upload, std::optional<int64_t> bytes) {
   Lock lock(mutex_);
   if (upload.state_ == Upload::State::kOutside) return false;
   End(upload);
+  Sender& sender = upload.sender_;
   if (bytes) {
-    const int64_t expected = Expected(upload.sender_);
-    upload.sender_.expected_bytes_ = std::max(*bytes, expected - expected / 8);
+    const auto fade = [&](int64_t peak) { return std::max(*bytes, peak - peak / 8); };
+    sender.expected_bytes_ = fade(Expected(sender));
+    sender.seen_bytes_ = fade(sender.seen_bytes_);
   }
-  GiveTurns(lock);
+  GiveTurnsAndShed(sender, lock);
   return true;
 }
 
@@ -105,6 +118,28 @@ void Uploads::StopWaiting(Upload& upload) {
   upload.state_ = Upload::State::kOutside;
   upload.sender_.waiting_.Remove(upload);
   if (upload.sender_.waiting_.empty()) waiting_.Remove(upload.sender_);
+  --upload.sender_.waiting_count_;
+  CountUnasked(upload.sender_);
+}
+
+// A guess does not count, or a new client's first burst of small calls would be refused.
+void Uploads::CountUnasked(Sender& sender) {
+  const int64_t each =
+      sender.seen_bytes_ > kSmallUploadBytes ? std::min(sender.seen_bytes_, kMostUnaskedBytes) : 0;
+  const int64_t bytes = sender.waiting_count_ * each;
+  unasked_bytes_ += bytes - std::exchange(sender.unasked_bytes_, bytes);
+}
+
+// The newest go, and a client always keeps one.
+void Uploads::GiveTurnsAndShed(Sender& sender, Lock& lock) {
+  std::vector<Upload*> shed;
+  CountUnasked(sender);
+  while (sender.waiting_count_ > 1 && sender.unasked_bytes_ > 0 &&
+         !WithinShare(sender.unasked_bytes_, unasked_capacity_ - unasked_bytes_)) {
+    StopWaiting(*shed.emplace_back(sender.waiting_.last()));
+  }
+  GiveTurns(lock);
+  for (Upload* upload : shed) upload->OnNoRoom();
 }
 
 void Uploads::GiveTurns(Lock& lock) {

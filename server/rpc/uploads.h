@@ -12,12 +12,14 @@ namespace warpstring {
 
 // Decides when the request of a unary call is received. Until then, flow control keeps all but its
 // first few megabytes with the client. gRPC tells a message's size only once it is whole, so each
-// counts as the largest of its client's recent ones. Thread-safe.
+// counts as the largest of its client's recent ones. Those first megabytes also limit how many may
+// wait. Thread-safe.
 class Uploads {
  public:
   class Sender;
 
-  // A request that has yet to arrive. It must live until Arrive or Withdraw is true, or OnOverdue.
+  // A request that has yet to arrive. It must live until Arrive or Withdraw is true, or until
+  // OnOverdue or OnNoRoom.
   class Upload {
    public:
     explicit Upload(Sender& sender) : sender_(sender) {}
@@ -28,6 +30,7 @@ class Uploads {
     // These run on any thread, with no lock held.
     virtual void OnTurn() = 0;     // Start to receive, and then call Arrive.
     virtual void OnOverdue() = 0;  // After OnTurn: give up.
+    virtual void OnNoRoom() = 0;   // Instead of OnTurn: refuse the call.
 
    private:
     friend class Uploads;
@@ -45,7 +48,10 @@ class Uploads {
     friend class Uploads;
 
     std::optional<int64_t> expected_bytes_;  // A peak that fades.
+    int64_t seen_bytes_ = 0;                 // The same, but never a guess.
     int64_t receiving_bytes_ = 0;
+    int64_t waiting_count_ = 0;
+    int64_t unasked_bytes_ = 0;  // What has come of those that wait.
     Ring<Upload, &Upload::link_> waiting_;
     RingLink<Sender> link_;
   };
@@ -72,15 +78,19 @@ class Uploads {
   void Begin(Upload& upload);
   void End(Upload& upload);
   void StopWaiting(Upload& upload);
-  // Releases the lock.
+  void CountUnasked(Sender& sender);
+  // These release the lock.
   void GiveTurns(Lock& lock);
+  void GiveTurnsAndShed(Sender& sender, Lock& lock);
 
   const int64_t capacity_;
+  const int64_t unasked_capacity_;
   const int64_t first_guess_;
   const absl::Duration max_time_;
 
   BriefMutex mutex_;
   int64_t fresh_bytes_ = 0;
+  int64_t unasked_bytes_ = 0;
   int giving_turns_ = 0;  // Threads that have left the lock to call OnTurn.
   Ring<Upload, &Upload::link_> receiving_;
   Ring<Sender, &Sender::link_> waiting_;

@@ -1,8 +1,10 @@
 #include "server/rpc/utf8.h"
 
-#include <bit>
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
+
+#include "kernels/unicode/utf8.h"
 
 namespace warpstring {
 namespace {
@@ -16,18 +18,9 @@ bool StartsWithAsciiWord(std::string_view text) {
 
 // 0 if the first character is ill-formed.
 size_t FirstCharacterBytes(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const size_t size = std::countl_one(lead);
-  if (size == 0) return 1;
-  if (size == 1 || size > 4 || size > text.size()) return 0;
-  uint32_t code = lead & (0x7F >> size);
-  for (const char next : text.substr(1, size - 1)) {
-    if ((next & 0xC0) != 0x80) return 0;
-    code = (code << 6) | (next & 0x3F);
-  }
-  constexpr uint32_t kLeastOfSize[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < kLeastOfSize[size] || code > 0x10FFFF || surrogate ? 0 : size;
+  const Utf8Sequence sequence = DecodeUtf8(reinterpret_cast<const uint8_t*>(text.data()),
+                                           static_cast<int32_t>(std::min<size_t>(text.size(), 4)));
+  return sequence.valid() ? sequence.bytes : 0;
 }
 
 }  // namespace

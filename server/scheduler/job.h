@@ -26,6 +26,7 @@ struct Job {
   absl::Time deadline = absl::InfiniteFuture();  // On the scheduler's clock.
   std::stop_token cancel;
   Reservation memory;  // From Scheduler::Admit. Released just before the answer.
+  Reservation share;   // What the scheduler added to that, in the client's share.
   // Lowers max_response_bytes for the result's quota. Arrays in `output` do not count against it.
   std::optional<int64_t> max_result_bytes;
   // Where to write the result's arrays. It is only written, so its owner may change it meanwhile.

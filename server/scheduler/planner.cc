@@ -35,25 +35,26 @@ Planner::Planner(const SchedulerOptions& options, const Backends& backends, Queu
       observer_(observer),
       reply_budget_(options.max_unsent_bytes) {}
 
-absl::Status Planner::Accept(Job& job, bool stateful, const Account* client) {
+absl::Status Planner::Accept(Job& job, bool stateful, Account* client) {
   if (client != nullptr)
     WS_RETURN_IF_ERROR(ClientQuota::CheckUnsentShare(*client, reply_budget_, 0));
   if (!stateful) WS_RETURN_IF_ERROR(job.input.CheckRowBytes(options_.max_row_bytes));
   WS_RETURN_IF_ERROR(StepWorkOf(job, options_).CheckRows(job.input));
   WS_RETURN_IF_ERROR(job.operation->CheckGrowth(job.input, MaxStepBytes(job)));
-  return AdmitPieces(job);
+  return AdmitPieces(job, client);
 }
 
 // Rows in shared memory take no room in the queue, but the records of their pieces do.
-absl::Status Planner::AdmitPieces(Job& job) {
+absl::Status Planner::AdmitPieces(Job& job, Account* client) {
   const int64_t bytes = ActiveJob::MemoryBytes(job, backends_.cpu_batch_bytes);
   if (bytes <= std::max(job.memory.bytes(), Scheduler::kMinRequestBytes) ||
       job.memory.bytes() >= job.input.bytes()) {
     return absl::OkStatus();
   }
-  absl::StatusOr<Reservation> memory = room_.Admit(bytes);
-  if (!memory.ok()) return memory.status();
-  job.memory = *std::move(memory);
+  absl::StatusOr<Admission> room = room_.Admit(client, bytes);
+  if (!room.ok()) return room.status();
+  job.memory = std::move(room->memory);
+  job.share = std::move(room->share);
   return absl::OkStatus();
 }
 

@@ -36,7 +36,7 @@ class Planner {
           SchedulerObserver& observer);
 
   // An error means that the job must not run. Otherwise its reservation may have grown.
-  absl::Status Accept(Job& job, bool stateful, const Account* client);
+  absl::Status Accept(Job& job, bool stateful, Account* client);
 
   // `bulk_lanes` are those of the healthy GPUs that take jobs of any size.
   Plan PlanPieces(Job request, Account* client, int bulk_lanes, Done done, absl::Time now);
@@ -48,7 +48,7 @@ class Planner {
   int64_t unsent_bytes() const { return reply_budget_.used(); }
 
  private:
-  absl::Status AdmitPieces(Job& job);
+  absl::Status AdmitPieces(Job& job, Account* client);
   int64_t MaxStepBytes(const Job& job) const;
 
   const SchedulerOptions options_;

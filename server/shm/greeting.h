@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "server/shm/descriptor.h"
+#include "server/files/descriptor.h"
 
 namespace warpstring {
 

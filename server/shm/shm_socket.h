@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/shm/descriptor.h"
+#include "server/files/descriptor.h"
 #include "server/shm/region_table.h"
 #include "server/shm/socket_file.h"
 

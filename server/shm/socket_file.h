@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/shm/descriptor.h"
+#include "server/files/descriptor.h"
 #include "server/shm/shm_options.h"
 
 namespace warpstring {

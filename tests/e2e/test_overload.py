@@ -9,6 +9,7 @@ import grpc
 import pytest
 from api import SERVICE, Client, failure, make_rows, pb, wait_for_metric
 from server_process import PATIENCE_SECONDS, wait_until
+from shared_memory import Region
 
 MIB = 1 << 20
 REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
@@ -107,6 +108,45 @@ def test_a_request_that_never_arrives_is_given_up(start_server, connect, held):
         detail = failure("DEADLINE_EXCEEDED", upload.result, PATIENCE_SECONDS)
         assert detail.reason == "UPLOAD_TOO_SLOW" and "--upload-seconds" in detail.message
     assert is_served(client)
+
+
+def test_large_requests_that_wait_are_refused_before_they_fill_the_buffers(
+    start_server, connect, held
+):
+    server = start_server("--max-receive-bytes=128MiB", "--max-request-bytes=64MiB")
+    greedy, request = connect(server.address), pb.HashRequest(input=make_rows([bytes(2 * MIB)]))
+    bystander = open_stream(connect(server.address), held)
+    next(bystander)
+    expected = greedy.stub.Hash(request).values
+    stalled = begin_upload(greedy, held)
+    wait_for_metric(server, 1, "open_calls")
+    calls = [greedy.stub.Hash.future(request) for _ in range(100)]
+    wait_until(lambda: sum(call.done() for call in calls) == 87, "all but 28 MiB are refused")
+    waiting = [call for call in calls if not call.done()]
+    for call in set(calls) - set(waiting):
+        assert failure("UNAVAILABLE", call.result).reason == "UPLOADS_FULL"
+    stalled.cancel()
+    assert all(call.result(PATIENCE_SECONDS).values == expected for call in waiting)
+    assert not bystander.done()
+
+
+def test_requests_in_shared_memory_leave_room_in_the_queue(start_server, connect, tmp_path_factory):
+    path = tmp_path_factory.mktemp("s") / "s"
+    flags = ["--backend=cpu", "--cpu-threads=1", "--max-queue-bytes=17MiB", f"--shm-socket={path}"]
+    server = start_server(*flags)
+    greedy, modest = connect(server.address), connect(server.address)
+    with Region(str(path), 256 * MIB) as region:
+        rows = {"packed": {"shared_data": region.span(0, 256 * MIB), "row_bytes": 4096}}
+        request = pb.MinHashRequest(input=rows, hash_count=2048, band_size=2048)
+        calls = [greedy.stub.MinHash.future(request) for _ in range(60)]
+        wait_until(lambda: any(call.done() for call in calls), "one is refused")
+        refused = next(call for call in calls if call.done())
+        assert failure("UNAVAILABLE", refused.result).reason == "QUEUE_FULL"
+        assert server.metrics().total("queue_bytes") <= 17 * MIB * 7 / 8
+        assert len(modest.call("Hash", input=make_rows([bytes(MIB)])).values) == 1
+        for call in calls:
+            call.cancel()
+        wait_for_metric(server, 0, "queue_bytes")
 
 
 def test_bit_buffers_leave_room_for_another_client(start_server, connect, held):

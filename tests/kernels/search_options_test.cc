@@ -360,7 +360,7 @@ TEST_P(SearchOptionsTest, OneLongRow) {
 TEST(LiteralOptionsTest, UnicodeFoldingRefusesOtherBytes) {
   const std::vector<std::string_view> literals = {"é", "\xe9"};
   const absl::Status status = CompileLiterals(literals, kFolding).status();
-  EXPECT_THAT(status, FailsWith(absl::StatusCode::kInvalidArgument, "INVALID_PATTERN"));
+  EXPECT_THAT(status, FailsWith(absl::StatusCode::kInvalidArgument, "INVALID_UTF8"));
   EXPECT_EQ(ContextOf(status).index, 1);
 }
 

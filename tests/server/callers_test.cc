@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <deque>
 #include <list>
 #include <memory>
@@ -105,9 +106,11 @@ class UploadsTest : public testing::Test {
     using Upload::Upload;
     void OnTurn() override { ++turns; }
     void OnOverdue() override { ++overdue; }
+    void OnNoRoom() override { ++refusals; }
 
     int turns = 0;
     int overdue = 0;
+    int refusals = 0;
   };
 
   Request& Add(int sender) {
@@ -144,6 +147,22 @@ TEST_F(UploadsTest, LargeRequestsArriveAFewAtATime) {
   EXPECT_EQ(requests_[7].turns, 0);
 }
 
+TEST_F(UploadsTest, OnlyAFewWaitOnceTheyAreKnownToBeLarge) {
+  const auto refused = [this] { return std::ranges::count(requests_, 1, &Request::refusals); };
+  AddMany(0, 100);
+  AddMany(1, 100);
+  ASSERT_TRUE(uploads_.Arrive(requests_[100], 100));
+  EXPECT_EQ(refused(), 0);
+  // Of 96, nine of 4 MiB fit in seven eighths of a third of the capacity.
+  ASSERT_TRUE(uploads_.Arrive(requests_[0], kMost));
+  EXPECT_EQ(refused(), 87);
+  EXPECT_EQ(requests_[12].refusals, 0);
+  EXPECT_FALSE(uploads_.Withdraw(requests_[13]));
+  AddMany(0, 10);
+  EXPECT_GE(refused(), 96);
+  EXPECT_EQ(Add(2).turns, 1);
+}
+
 TEST_F(UploadsTest, SmallRequestsNeverWait) {
   for (int i = 0; i < 50; ++i) ASSERT_TRUE(uploads_.Arrive(Add(0), 100));
   for (int sender = 1; sender < 20; ++sender) AddMany(sender, 10);
@@ -164,17 +183,19 @@ TEST_F(UploadsTest, StalledClientsLeaveRoomAndSoonHoldUpOnlyThemselves) {
   EXPECT_EQ(requests_[4].turns, 1);
 }
 
-TEST_F(UploadsTest, EveryUploadGetsOneTurnUnlessItIsWithdrawn) {
+TEST_F(UploadsTest, EveryUploadGetsOneTurnOrRefusalUnlessItIsWithdrawn) {
   std::mt19937 random(3);
   std::vector<Request*> open;
   for (int round = 0; round < 20'000 || !open.empty(); ++round) {
     ASSERT_LT(round, 1'000'000);
     if (round < 20'000 && open.size() < 60) open.push_back(&Add(static_cast<int>(random() % 20)));
     const auto request = open.begin() + static_cast<int>(random() % open.size());
-    ASSERT_LE((*request)->turns, 1);
+    ASSERT_LE((*request)->turns + (*request)->refusals, 1);
     const auto bytes = static_cast<int64_t>(random() % kMost >> random() % 20);
     if ((*request)->turns == 1) {
       ASSERT_TRUE(uploads_.Arrive(**request, bytes));
+    } else if ((*request)->refusals == 1) {
+      ASSERT_FALSE(uploads_.Withdraw(**request));
     } else if (round < 20'000 && random() % 8 == 0) {
       ASSERT_TRUE(uploads_.Withdraw(**request));
     } else {

@@ -221,7 +221,8 @@ TEST_F(SharedCodecTest, DoesNotTrustPatternIdsThatItReadsBack) {
   Answer answer = {.quota = std::make_shared<ReplyQuota>(1000, replies)};
   answer.placed.assign(kSearchCounts + 1, bytes_.first(4));
   bytes_[0] = 2;
-  const auto set = std::make_shared<const PatternSet>(PatternSet{.labels = {"zero", "one"}});
+  const auto set =
+      std::make_shared<const PatternSet>(PatternSet{.labels = {"zero", "one"}, .pattern_count = 2});
   EXPECT_EQ(ContextOf(codec_->Encode(answer, {set})).reason, "OUTPUT_CHANGED");
 }
 

@@ -21,6 +21,7 @@ namespace warpstring {
 
 class RegionTable;
 class Scheduler;
+struct Account;
 
 // What it takes to decode a request whose bytes lie outside its message.
 struct DecodeContext {
@@ -30,6 +31,7 @@ struct DecodeContext {
   std::string_view detached_data;  // Unless it is empty, it stands for input.packed.data.
   bool detached_pinned = false;
   const std::map<std::string, int64_t>* limits = nullptr;  // By flag. Null means the defaults.
+  Account* client = nullptr;
 };
 
 struct Plan;

@@ -53,7 +53,7 @@ absl::Status AddDistancePrelude(std::array<DistancePrelude::Side, 2> sides, int6
   if (shared_bytes > 0) WS_RETURN_IF_ERROR(AdmitMore(shared_bytes, context));
   auto prelude =
       std::make_unique<DistancePrelude>(std::move(sides), static_cast<int>(plan.steps.size()),
-                                        std::move(make_work), context.scheduler);
+                                        std::move(make_work), context.scheduler, context.client);
   WS_RETURN_IF_ERROR(prelude->Start());
   plan.prelude = std::move(prelude);
   plan.prelude_bytes = shared_bytes;

@@ -51,11 +51,12 @@ absl::Status AboutRowsField(const std::string& field, const absl::Status& error)
 }
 
 DistancePrelude::DistancePrelude(std::array<Side, 2> sides, int steps, MakeWork make_work,
-                                 Scheduler& scheduler)
+                                 Scheduler& scheduler, Account* client)
     : sides_(std::move(sides)),
       steps_(steps),
       make_work_(std::move(make_work)),
       scheduler_(scheduler),
+      client_(client),
       next_side_(steps > 0 ? 0 : 2) {}
 
 absl::Status DistancePrelude::Start() {
@@ -117,9 +118,9 @@ absl::Status DistancePrelude::Prepare() {
     excess += side.rows.CountRows() * Input::kRowWeight - side.rows.bytes();
   }
   if (excess > kInlinePreparationWeight) {
-    absl::StatusOr<Reservation> memory = scheduler_.Admit(excess);
-    WS_RETURN_IF_ERROR(memory.status());
-    offsets_memory_ = *std::move(memory);
+    absl::StatusOr<Admission> room = scheduler_.Admit(client_, excess);
+    WS_RETURN_IF_ERROR(room.status());
+    offsets_room_ = *std::move(room);
   }
   absl::StatusOr<DistanceWork> work = make_work_(sides_[0].rows, sides_[1].rows);
   WS_RETURN_IF_ERROR(work.status());

@@ -27,7 +27,8 @@ class DistancePrelude final : public Prelude {
   using MakeWork = std::function<absl::StatusOr<DistanceWork>(const Input&, const Input&)>;
 
   // If there are steps, the plan's job gives the first side's rows after them.
-  DistancePrelude(std::array<Side, 2> sides, int steps, MakeWork make_work, Scheduler& scheduler);
+  DistancePrelude(std::array<Side, 2> sides, int steps, MakeWork make_work, Scheduler& scheduler,
+                  Account* client);
 
   // Call this first. It may leave nothing to do.
   absl::Status Start();
@@ -44,9 +45,10 @@ class DistancePrelude final : public Prelude {
   const int steps_;
   const MakeWork make_work_;
   Scheduler& scheduler_;
+  Account* client_;
   int next_side_;                  // For the steps; 2 once they are done.
   std::array<Answer, 2> stepped_;  // Their quotas go on counting for the work's copy.
-  Reservation offsets_memory_;
+  Admission offsets_room_;
   std::optional<DistanceWork> work_;
 };
 
