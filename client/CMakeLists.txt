@@ -115,6 +115,7 @@ target_link_libraries(warpstring_cli
   PUBLIC warpstring_options warpstring_client
   PRIVATE absl::cord absl::flat_hash_map absl::hash absl::str_format absl::strings CLI11::CLI11
           OpenSSL::Crypto PkgConfig::ZSTD Threads::Threads ZLIB::ZLIB)
+set_target_properties(warpstring_cli PROPERTIES UNITY_BUILD ON)
 # Parsing the command line takes no time, and optimising CLI11 takes a lot.
 set_source_files_properties(cli/arguments.cc PROPERTIES
   COMPILE_DEFINITIONS WARPSTRING_VERSION="${PROJECT_VERSION}"

@@ -9,7 +9,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 16) # Where a preset asks for that, to read headers less often.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16) # Files are joined to read headers less often.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_program(CCACHE_PROGRAM ccache)
@@ -44,10 +44,8 @@ target_include_directories(warpstring_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(warpstring_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
-if(CMAKE_UNITY_BUILD) # g++ takes the joined files for headers.
-  target_compile_options(warpstring_options INTERFACE
-    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
-endif()
+target_compile_options(warpstring_options INTERFACE # g++ takes joined files for headers.
+  $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 if(WARPSTRING_WERROR)
   target_compile_options(warpstring_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Werror>)
 endif()

@@ -1,4 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
+set(CMAKE_UNITY_BUILD ON)
 
 # A GoogleTest program that ctest runs as one test: warpstring_test(NAME SOURCES ... LIBRARIES ...).
 function(warpstring_test name)
