@@ -129,4 +129,5 @@ def test_polars_expressions(whole):
 def test_dedup_of_pandas_views(whole):
     column = pd.Series(["one", "two", "one"], [7, 8, 9], pd.ArrowDtype(pa.string_view()), "text")
     kept = whole.dedup(column)
-    assert (kept.to_dict(), kept.dtype, kept.name) == ({7: "one", 8: "two"}, column.dtype, "text")
+    assert pa.array(kept).to_pylist() == ["one", "two"]
+    assert (list(kept.index), kept.dtype, kept.name) == ([7, 8], column.dtype, "text")
