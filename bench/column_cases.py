@@ -30,11 +30,15 @@ def measure(rig: Rig, transport: str) -> list[Figure]:
     command: Command = [sys.executable, "-B", CLIENT, rig.programs.parent / "python", *arguments]
     figures = []
     records = run_for_json(command, 3 * settings.timeout)
+    rig.raw += records
+    bare = records.pop() if transport == "grpc" else None
     for ours, peer, rate in zip(records, peers, rates, strict=True):
-        rig.raw.append(ours)
         check_digest(ours, peer, PEER)
         our_rate = ours["bytes"] / ours["seconds"] / 1e9
         figures.append(Figure(our_rate, "GB/s", PEER, rate, Goal("ratio", 0.7), ours["operation"]))
+    if bare:
+        bare_rate = bare["bytes"] / bare["seconds"] / 1e9
+        figures.append(Figure(bare_rate, "GB/s", PEER, rates[1], suffix="hash by grpcio alone"))
     return figures
 
 

@@ -8,11 +8,16 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import grpc
 import numpy as np
 import pyarrow as pa
+
+THREADS = 8
+REQUEST_BYTES = 4 << 20
 
 
 def make_column(path: Path, size: int) -> Any:
@@ -42,6 +47,32 @@ def time_on_column(
     print(json.dumps(record | {"digest": digest(result)}))
 
 
+def time_grpcio_alone(address: str, column: Any) -> None:
+    """Sends one finished request, of the column's first rows, as often as the column is long."""
+    from warpstring import _wire
+
+    offsets = np.frombuffer(column.buffers()[1], np.int32)
+    offsets = offsets[: np.searchsorted(offsets, REQUEST_BYTES)]
+    data = column.buffers()[2][: offsets[-1]].to_pybytes()
+    packed = {"data": data, "offsets": offsets.tobytes()}
+    request = _wire.encode("HashRequest", input={"packed": packed})
+    calls = max(1, column.buffers()[2].size // len(data) // THREADS)
+    options = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1)]
+
+    def send(channel: grpc.Channel) -> None:
+        for _ in range(calls):
+            channel.unary_unary("/warpstring.v1.StringService/Hash")(request)
+
+    channels = [grpc.insecure_channel(address, options) for _ in range(THREADS)]
+    times = []
+    with ThreadPoolExecutor(THREADS) as pool:
+        for _ in range(2):
+            start = time.perf_counter()
+            list(pool.map(send, channels))
+            times.append(time.perf_counter() - start)
+    print(json.dumps({"seconds": min(times), "bytes": THREADS * calls * len(data)}))
+
+
 def main(folder: str, address: str, transport: str, *rest: str) -> None:
     sys.path.insert(0, folder)
     import warpstring as ws
@@ -69,6 +100,8 @@ def main(folder: str, address: str, transport: str, *rest: str) -> None:
         lambda: client.transform(column, ws.steps.upper()),
         lambda rows: sha256(rows.buffers()[2], rows.buffers()[1]),
     )
+    if transport == "grpc":
+        time_grpcio_alone(address, column)
 
 
 if __name__ == "__main__":

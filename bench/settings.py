@@ -29,7 +29,7 @@ class Settings:
     bulk_concurrency: int = 32
     unary_concurrency: int = 1024
     stream_concurrency: int = 2048
-    scheduler_threads: int = 4
+    scheduler_threads: int = 6
     scheduler_in_flight: int = 1024  # For each thread.
     scheduler_cuda_streams: int = 0  # 0 means the server's default.
     bit_messages: int = 100  # On each stream with a buffer of 256 KiB.

@@ -116,7 +116,7 @@ TARGETS = {
     ),
     "T14": Target(
         "The scheduler alone",
-        "Searches of 1 KiB on the GPU, submitted in process.",
+        "Searches of 1 KiB on the GPU, submitted in process by six threads.",
         [scheduler_cases.small_jobs],
     ),
     "T15": Target(
@@ -175,7 +175,8 @@ TARGETS = {
         "The Python package",
         "One call on an Arrow column of 1 GB of lines, beside the C++ library on the same rows in "
         "a request. Both have their default options and one server, with `--backend auto`. "
-        "`contains`, for words-10k, and `hash`, with XXH3, get the better of two runs.",
+        "`contains`, for words-10k, and `hash`, with XXH3, get the better of two runs. "
+        "grpcio alone sends one finished request over and over on 8 threads, and reads no reply.",
         [column_cases.beside_cpp],
     ),
     "grep": Target(
