@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 #include "absl/status/status.h"
 #include "kernels/core/reply_quota.h"
@@ -13,6 +14,8 @@ namespace warpstring {
 // replies. Every answer of the scheduler has one. Thread-safe.
 class ClientQuota final : public ReplyQuota {
  public:
+  static std::shared_ptr<ClientQuota> Make(int64_t max_bytes, Budget& all_replies, Account* client);
+
   ClientQuota(int64_t max_bytes, Budget& all_replies, Account* client)
       : ReplyQuota(max_bytes, all_replies), client_(client) {}
   ClientQuota(const ClientQuota&) = delete;
