@@ -77,11 +77,19 @@ class Call:
         return self._weight_before(rows.stop) - self._weight_before(rows.start)
 
     def cut(self, rows: range, most_weight: int) -> tuple[range, range]:
-        """As many rows as have that weight, but at least one; and the others."""
-        limit = self._weight_before(rows.start) + most_weight
-        if self._weight_before(rows.stop) <= limit:
-            return rows, rows[len(rows) :]
-        count = max(bisect.bisect_right(rows, limit, key=self._weight_before) - 1, 1)
+        """About as many rows as have at most that weight, but at least one; and the others."""
+        before = self._weight_before(rows.start)
+        count, weight = len(rows), self._weight_before(rows.stop) - before
+        if weight <= most_weight:
+            return rows, rows[count:]
+        # Bisection holds the interpreter's lock for long, and most rows are like their neighbours.
+        slack = most_weight // 64
+        for _ in range(3):
+            count = min(count * (most_weight - slack) // max(weight, 1), len(rows))
+            weight = self._weight_before(rows.start + count) - before
+            if most_weight - 2 * slack < weight <= most_weight:
+                return rows[:count], rows[count:]
+        count = max(bisect.bisect_right(rows, before + most_weight, key=self._weight_before) - 1, 1)
         return rows[:count], rows[count:]
 
     def encode_rows(self, rows: range) -> list[Part]:

@@ -60,7 +60,8 @@ class SplitCall:
         self._join = Join(call)
         self._meter = Meter(options.progress, call.method, len(call.rows))
         self._stop: Stop | None = None
-        self._changed = threading.Condition()  # Guards all below.
+        self._lock = threading.RLock()  # Guards all below.
+        self._turns: dict[int, threading.Condition] = {}  # By the row that a worker waits for.
         self._uncut: range | None = call.rows
         self._joined_rows = 0
         self._failure: BaseException | None = None
@@ -81,28 +82,25 @@ class SplitCall:
                     helper.start()
                     stack.callback(helper.join)
                 self._work()
-                with self._changed:
-                    self._changed.wait_for(lambda: self._has_joined(len(self._call.rows)))
+                self._await_turn(len(self._call.rows))
             except BaseException as error:  # Such as KeyboardInterrupt.
                 self._fail(error)
         if self._failure is not None:
             raise self._failure
         return self._join.finish()
 
-    def _has_joined(self, row: int) -> bool:
-        return self._failure is not None or self._joined_rows == row
-
     def _fail(self, error: BaseException) -> None:
-        with self._changed:
+        with self._lock:
             self._failure = self._failure or error
-            self._changed.notify_all()
+            for turn in self._turns.values():
+                turn.notify()
         if self._stop is not None:
             self._stop.request()
 
     def _pieces(self) -> Iterator[range]:
         """Input with no rows is still one piece."""
         while True:
-            with self._changed:
+            with self._lock:
                 if self._uncut is None or self._failure is not None:
                     return
                 piece, rest = self._call.cut(self._uncut, self._size.weight)
@@ -128,7 +126,7 @@ class SplitCall:
             except Error as error:
                 if error.row is not None and self._is_cut(error.field):
                     error.row += piece.start
-                self._await_turn(piece)
+                self._await_turn(piece.start)
                 raise
             if not (unsent := unsent[len(piece) :]):
                 return
@@ -138,9 +136,12 @@ class SplitCall:
         side = field.partition(".")[0]
         return side in self._call.sides or side not in ("candidates", "right")
 
-    def _await_turn(self, piece: range) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._has_joined(piece.start))
+    def _await_turn(self, row: int) -> None:
+        """Until all rows before this one are joined, or the call has failed."""
+        with self._lock:
+            turn = self._turns[row] = threading.Condition(self._lock)
+            turn.wait_for(lambda: self._failure is not None or self._joined_rows == row)
+            del self._turns[row]
 
     def _send(self, piece: range) -> None:
         call = self._call
@@ -149,13 +150,14 @@ class SplitCall:
             if call.refine is not None:
                 reply.arrays = call.refine(piece, reply.arrays)
             share = call.weight(range(piece.stop)) / self._weight if piece else 1.0
-            self._await_turn(piece)
+            self._await_turn(piece.start)
             if self._failure is not None:
                 return
             copy = self._join.reserve(piece, reply, share)
             if piece:
                 self._meter.update(piece.stop, share)
-            with self._changed:
+            with self._lock:
                 self._joined_rows = piece.stop
-                self._changed.notify_all()
+                if turn := self._turns.get(piece.stop):
+                    turn.notify()
             copy()
