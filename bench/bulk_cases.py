@@ -95,10 +95,13 @@ def auto(rig: Rig) -> Iterator[Case]:
         text = rig.inputs.head(max(size, 64 * KIB if size < 256 * KIB else MIB))
         load = Load(operation, text, size, layout, "grpc" if size < 256 * KIB else "shm")
         times: dict[str, list[float]] = {"cpu": [], "cuda": [], "auto": []}
-        # A small call's time wanders by a fifth from run to run, whatever serves it.
-        least_rounds = rig.settings.rounds if size < 256 * KIB else 1
-        for done in range(1, 2 * rig.settings.rounds):
-            records = {service: rig.load(service, load, length=0.3) for service in times}
+        # A small call's time wanders by a quarter from run to run, however long the run is.
+        is_small = size < 256 * KIB
+        least_rounds = rig.settings.small_rounds if is_small else 1
+        most_rounds = 3 * least_rounds if is_small else 2 * rig.settings.rounds - 1
+        length = 0.075 if is_small else 0.3
+        for done in range(1, most_rounds + 1):
+            records = {service: rig.load(service, load, length=length) for service in times}
             for service, record in records.items():
                 check_digest(record, records["cpu"], "the CPU")
                 times[service].append(record["latency_us"]["p50"])

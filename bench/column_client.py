@@ -59,7 +59,7 @@ def time_grpcio_alone(address: str, column: Any) -> None:
     calls = max(1, column.buffers()[2].size // len(data) // THREADS)
     options = [("grpc.use_local_subchannel_pool", 1), ("grpc.max_receive_message_length", -1)]
 
-    def send(channel: grpc.Channel) -> None:
+    def send(channel: Any) -> None:
         for _ in range(calls):
             channel.unary_unary("/warpstring.v1.StringService/Hash")(request)
 

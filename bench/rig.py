@@ -163,7 +163,8 @@ class Rig:
     def load(self, service: str, load: Load, length: float = 1) -> Record:
         """Runs for `length` times the usual time. The program fails if any call does."""
         seconds = length * self.settings.seconds
-        command = self.load_command(service, load, seconds, self.settings.warm_up)
+        warm_up = min(1, 4 * length) * self.settings.warm_up
+        command = self.load_command(service, load, seconds, warm_up)
         (record,) = run_for_json(command, self.settings.timeout + seconds)
         self.raw.append({"service": service} | record)
         if self.backend(service) == "cuda" and record["backends"]["cpu"] > 0:

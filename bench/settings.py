@@ -40,6 +40,7 @@ class Settings:
     seconds: float = 0.4
     warm_up: float = 0.1
     rounds: int = 3
+    small_rounds: int = 9  # For the time of one small call.
     timeout: float = 20  # For one program's answer.
 
 
@@ -69,5 +70,6 @@ QUICK = Settings(
     seconds=0.02,
     warm_up=0,
     rounds=1,
+    small_rounds=1,
     timeout=60,
 )
