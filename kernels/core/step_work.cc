@@ -27,7 +27,7 @@ absl::Status StepWork::CheckRows(const Input& input) const {
   if (steps_ <= kUnlimitedSteps) return absl::OkStatus();
   const int64_t max_row_bytes = max_work_ / steps_;
   const absl::Status status = input.CheckRowBytes(max_row_bytes);
-  if (status.ok()) return status;
+  if (status.ok()) return absl::OkStatus();
   return LimitExceeded(
       absl::StrCat("the row is longer than the limit of ", max_row_bytes, " bytes for ", steps_,
                    " steps; send shorter rows, or fewer steps"),

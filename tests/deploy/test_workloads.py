@@ -167,7 +167,7 @@ def test_the_server_takes_every_flag_of_the_schema(serve, tmp_path):
         "patterns.configMap": "mine",
         "server.logFormat": "text",
         "server.maxConnectionAgeSeconds": 0,
-        "server.flags": flags | {"max-row-bytes": "1MiB"},
+        "server.flags": flags | {"max-row-bytes": "1MiB", "max-receive-bytes": "128MiB"},
     }
     given = {"mine": {"own.json": b'{"literals": ["arp"]}'}}
     server = serve(Release(values).workload(tmp_path, given))

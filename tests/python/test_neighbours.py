@@ -76,4 +76,6 @@ def test_the_benchmark(bin_dir, data_dir, tmp_path):
         [*command, "--bin", bin_dir, "--data", data_dir, "--results", results], check=True
     )
     for case in json.loads(results.read_text()):
-        assert [figure["suffix"] for figure in case["figures"]] == ["contains", "hash", "upper"]
+        rows = [figure["suffix"] for figure in case["figures"]]
+        more = ["hash by grpcio alone"] if case["case"] == "gRPC" else []
+        assert rows == ["contains", "hash", "upper", *more]

@@ -15,7 +15,11 @@ from pages import Reader
 
 TESTS = Path(__file__).resolve().parents[1]
 sys.path += [str(TESTS), str(TESTS / "e2e")]
-pytest_plugins = ["e2e.conftest"]
+
+from e2e import conftest as e2e  # noqa: E402
+
+# Not as a plugin, whose fixtures pytest 7 would keep to their own folder.
+bin_dir, data_dir, server, start_server = e2e.bin_dir, e2e.data_dir, e2e.server, e2e.start_server
 
 
 @pytest.fixture

@@ -22,8 +22,9 @@ class CallersTest : public testing::Test, public Clock {
   absl::Status Open(uint64_t client, CallKind kind,
                     absl::Duration timeout = absl::InfiniteDuration()) {
     auto pass = callers_.Enter(client, [this] { return anchor_; }, kind, timeout);
-    if (pass.ok()) open_.push_back(*std::move(pass));
-    return pass.status();
+    if (!pass.ok()) return pass.status();
+    open_.push_back(*std::move(pass));
+    return absl::OkStatus();
   }
 
   int Fill(uint64_t client, CallKind kind, absl::Duration timeout = absl::InfiniteDuration()) {

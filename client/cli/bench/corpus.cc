@@ -88,9 +88,9 @@ absl::StatusOr<Corpus> Corpus::Read(const std::string& path, size_t request_byte
     return absl::InvalidArgumentError("--row-bytes cannot go with --column or a format");
   }
   try {
-    const absl::Status status = row_bytes != 0 || IsAlwaysLines(corpus.name, options)
-                                    ? ReadBytes(path, options.decoding, corpus)
-                                    : ReadFields(path, options, corpus);
+    absl::Status status = row_bytes != 0 || IsAlwaysLines(corpus.name, options)
+                              ? ReadBytes(path, options.decoding, corpus)
+                              : ReadFields(path, options, corpus);
     if (!status.ok()) return status;
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(corpus.name +
