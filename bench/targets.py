@@ -176,7 +176,7 @@ TARGETS = {
         "One call on an Arrow column of 1 GB of lines, beside the C++ library on the same rows in "
         "a request. Both have their default options and one server, with `--backend auto`. "
         "`contains`, for words-10k, and `hash`, with XXH3, get the better of two runs. "
-        "grpcio alone sends one finished request over and over on 8 threads, and reads no reply.",
+        "grpcio alone sends one finished request over and over on 8 threads, and parses no reply.",
         [column_cases.beside_cpp],
     ),
     "grep": Target(
