@@ -24,6 +24,7 @@ dependencies:
   - cpp-httplib=0.43
   - gmock=1.17
   - gtest=1.17
+  - jemalloc=5.3
   - nlohmann_json=3.12
   - openssl=3.6
   - prometheus-cpp=1.3

@@ -2,7 +2,8 @@ add_library(warpstring_bench_cases STATIC cases.cc)
 target_link_libraries(warpstring_bench_cases PUBLIC warpstring_backend nlohmann_json::nlohmann_json)
 
 add_executable(scheduler-bench scheduler_bench.cc)
-target_link_libraries(scheduler-bench PRIVATE warpstring_bench_cases warpstring_scheduler)
+target_link_libraries(scheduler-bench
+  PRIVATE warpstring_allocator warpstring_bench_cases warpstring_scheduler)
 
 if(WARPSTRING_HAS_CUDA)
   add_executable(kernel-bench kernel_bench.cc timed_gpu.cc)
@@ -63,7 +64,7 @@ add_executable(re2-peer re2_peer.cc)
 target_link_libraries(re2-peer PRIVATE warpstring_options re2::re2 Threads::Threads)
 
 add_executable(empty-service empty_service.cc)
-target_link_libraries(empty-service PRIVATE warpstring_net warpstring_proto)
+target_link_libraries(empty-service PRIVATE warpstring_allocator warpstring_net warpstring_proto)
 
 # The peer uses the distribution's Hyperscan and compiler whatever the toolchain, because
 # conda-forge's build of it needs AVX-512. Linked statically, it runs wherever a bundle does.

@@ -14,7 +14,6 @@
 #include <string>
 #include <vector>
 
-#include "server/app/keep_freed_memory.h"
 #include "server/net/address.h"
 #include "server/rpc/channel_settings.h"
 #include "warpstring/v1/string_service.grpc.pb.h"
@@ -180,7 +179,6 @@ absl::Status Serve(const std::string& listen) {
   sigaddset(&stop_signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
-  KeepFreedMemory();
 
   EmptyService service;
   grpc::EnableDefaultHealthCheckService(true);

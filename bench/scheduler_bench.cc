@@ -19,7 +19,6 @@
 #include "bench/workload.h"
 #include "kernels/hash/hash.h"
 #include "kernels/hash/min_hash.h"
-#include "server/app/keep_freed_memory.h"
 #include "server/backend/cpu_backend.h"
 #include "server/backend/cuda_backend.h"
 #include "server/scheduler/scheduler.h"
@@ -237,7 +236,6 @@ Json MeasureCompile(const Json& request) {
 
 int main(int argc, char** argv) {
   namespace bench = warpstring::bench;
-  warpstring::KeepFreedMemory();  // As the server does.
   bench::Materials materials;
   return bench::ServeCases("scheduler-bench", argc, argv, [&](const bench::Json& request) {
     return request.at("work") == "compile" ? bench::MeasureCompile(request)

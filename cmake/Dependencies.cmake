@@ -25,6 +25,7 @@ if(NOT TARGET re2::re2) # Debian's has no CMake package.
 endif()
 find_package(ZLIB REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(JEMALLOC REQUIRED IMPORTED_TARGET jemalloc)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED) # Used as headers alone.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 

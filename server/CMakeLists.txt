@@ -116,9 +116,16 @@ add_custom_command(
 add_library(warpstring_health_descriptor OBJECT ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc)
 target_link_libraries(warpstring_health_descriptor PUBLIC protobuf::libprotobuf)
 
+if(WARPSTRING_SANITIZE) # Sanitizers bring their own.
+  add_library(warpstring_allocator INTERFACE)
+else()
+  add_library(warpstring_allocator OBJECT app/allocator.cc)
+  target_link_libraries(warpstring_allocator PUBLIC warpstring_options PkgConfig::JEMALLOC)
+endif()
+
 add_executable(warpstring-server main.cc)
 target_link_libraries(warpstring-server
-  PRIVATE warpstring_app warpstring_health_descriptor OpenSSL::Crypto)
+  PRIVATE warpstring_allocator warpstring_app warpstring_health_descriptor OpenSSL::Crypto)
 
 if(WARPSTRING_SANITIZE MATCHES fuzzer)
   target_compile_options(warpstring_log PRIVATE -std=c++23) # For fmt, without __has_feature.

@@ -4,7 +4,6 @@
 
 #include "server/app/flags.h"
 #include "server/app/health_check.h"
-#include "server/app/keep_freed_memory.h"
 #include "server/app/process.h"
 
 int main(int argc, char** argv) {
@@ -24,6 +23,5 @@ int main(int argc, char** argv) {
     if (!health.ok()) std::cerr << "warpstring-server: " << health.message() << "\n";
     return health.ok() ? 0 : 1;
   }
-  warpstring::KeepFreedMemory();
   return warpstring::ServeUntilStopped(command->options);
 }

@@ -10,7 +10,7 @@ readonly BUILD_PACKAGES=(
   g++ cmake ninja-build ccache pkgconf patchelf
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc libabsl-dev
   libcli11-dev libcpp-httplib-dev nlohmann-json3-dev libssl-dev prometheus-cpp-dev libspdlog-dev
-  libre2-dev libtomlplusplus-dev libxxhash-dev libzstd-dev zlib1g-dev
+  libjemalloc-dev libre2-dev libtomlplusplus-dev libxxhash-dev libzstd-dev zlib1g-dev
 )
 readonly TEST_PACKAGES=(
   libgmock-dev libgtest-dev python3 python3-grpcio python3-protobuf python3-pytest python3-xxhash

@@ -186,7 +186,7 @@ absl::Status ReadBitMessage(grpc::ByteBuffer& bytes, const ServiceContext& servi
     return absl::OkStatus();
   }
   google::protobuf::ArenaOptions options;
-  options.max_block_size = size_t{64} << 10;  // Below the size at which malloc turns to mmap.
+  options.max_block_size = size_t{64} << 10;
   options.start_block_size = std::clamp<size_t>(size * 8, 1000, options.max_block_size);
   google::protobuf::Arena arena(options);
   v1::EditBitsRequest& request = *v1::EditBitsRequest::default_instance().New(&arena);

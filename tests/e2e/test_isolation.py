@@ -27,11 +27,11 @@ each_kind = pytest.mark.parametrize("kind", KINDS)
 
 @pytest.fixture(scope="module")
 def used(bin_dir: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Server]:
-    """One lane a side, so that all requests get the same buffers. glibc fills new ones with the
-    marker too."""
+    """One lane a side, so that all requests get the same buffers. jemalloc fills freed ones with
+    0x5A, which is the marker, and new ones with 0xA5."""
     folder = tmp_path_factory.mktemp("used")
     flags = ["--cpu-threads=1", "--cuda-streams=1", f"--shm-socket={folder}/shm"]
-    environment = {"MALLOC_PERTURB_": str(MARKER[0] ^ 0xFF)}
+    environment = {"MALLOC_CONF": "junk:true"}
     running = Server(bin_dir / "warpstring-server", flags, folder / "log", environment)
     yield running
     assert running.stop() == 0, running.log()

@@ -20,6 +20,7 @@ KIB = 1 << 10
 MIB = 1 << 20
 GIB = 1 << 30
 MEMORY_CAP = 3 * GIB // 2
+UNMAP = {"MALLOC_CONF": "retain:false"}  # The cap would also count freed addresses.
 MANUAL = Path(__file__).resolve().parents[2] / "docs" / "reliability.md"
 ONE = {"texts": ["a"]}
 HEX = {"encode": {"encoding": "ENCODING_HEX"}}
@@ -39,16 +40,16 @@ def memory_of(server: Server, field: str) -> int:
     return int(found[1]) * KIB
 
 
-def cap_memory(server: Server) -> Server:
+def cap_memory(server: Server, more: int = MEMORY_CAP) -> Server:
     """Beyond the cap an allocation fails, which ends the call with another error, or the server."""
-    most = memory_of(server, "VmData") + MEMORY_CAP
+    most = memory_of(server, "VmData") + more
     resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (most, most))
     return server
 
 
 @pytest.fixture
 def start_capped(start_server: Start) -> Start:
-    return lambda *flags: cap_memory(start_server("--cpu-threads=2", *flags))
+    return lambda *flags: cap_memory(start_server("--cpu-threads=2", *flags, environment=UNMAP))
 
 
 @pytest.fixture
@@ -297,6 +298,17 @@ def test_limits_on_all_requests_together(start_capped: Start) -> None:
         large = row(3 * MIB // 2)
         assert failure("UNAVAILABLE", client.call, "Hash", input=large).reason == "QUEUE_FULL"
         held.cancel()
+
+
+def test_a_server_with_no_room_for_another_thread_still_drains(start_server: Start) -> None:
+    server = start_server("--max-batch-delay-us=1000000", environment=UNMAP)
+    with Client(server.address) as client:
+        accepted = client.stub.Multiply.future(pb.MultiplyRequest(left=[6], right=[7]))
+        wait_for_metric(server, 1, "queue_requests")
+        cap_memory(server, 7 * MIB)  # A stack takes 8 MiB.
+        server.process.terminate()
+        assert list(accepted.result(PATIENCE_SECONDS).products) == [42]
+    assert server.process.wait(PATIENCE_SECONDS) == 0, server.log()
 
 
 @pytest.mark.skipif(not MANUAL.exists(), reason="a bundle has no docs")

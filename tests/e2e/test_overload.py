@@ -269,6 +269,31 @@ def test_half_sent_messages_stay_within_their_memory_and_do_not_shut_the_server(
     wait_for_metric(server, 0, "open_streams")
 
 
+@pytest.mark.skipif("WARPSTRING_SHORT_TESTS" in os.environ, reason="a sanitizer keeps memory")
+def test_idle_threads_give_back_the_memory_of_a_burst(start_server, connect):
+    server = start_server("--cpu-threads=16", environment={"MALLOC_CONF": "dirty_decay_ms:500"})
+    client = connect(server.address)
+    request = pb.TransformRequest(input=make_rows([bytes(6 * MIB)]), steps=[{"reverse": {}}] * 2)
+    client.send(request)
+    before = resident_bytes(server)
+    for call in [client.stub.Transform.future(request) for _ in range(48)]:
+        assert len(call.result(PATIENCE_SECONDS).output.blobs[0]) == 6 * MIB
+    wait_until(lambda: resident_bytes(server) - before < 48 * MIB, "the memory is given back")
+
+
+@pytest.mark.skipif("WARPSTRING_SHORT_TESTS" in os.environ, reason="a sanitizer keeps memory")
+def test_large_requests_reuse_the_memory_of_earlier_ones(start_server, connect):
+    one_heap_that_only_grows = {"MALLOC_CONF": "narenas:1,dirty_decay_ms:-1"}
+    server = start_server(environment=one_heap_that_only_grows)
+    client = connect(server.address)
+    request = pb.HashRequest(input={"packed": {"data": bytes(24 * MIB), "row_bytes": MIB}})
+    first = client.send(request)
+    before = resident_bytes(server)
+    for _ in range(40):
+        assert client.send(request).values == first.values
+    assert resident_bytes(server) - before < 128 * MIB
+
+
 def test_connections_beyond_the_limit_are_closed(start_server, connect):
     server = start_server("--max-connections=2")
     if "has no limit on connections" in server.log():

@@ -11,7 +11,7 @@ from .requests import MIB
 
 MIN_SAMPLES = 12
 
-# The allocators keep what the largest burst so far has needed, so even a sound server creeps.
+# Caches fill slowly, and a sample holds what the last seconds have freed.
 _SLACK_SHARE = 0.10
 _SLACK_BYTES = 32 * MIB
 

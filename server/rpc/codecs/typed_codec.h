@@ -83,8 +83,8 @@ class TypedCodec : public Codec {
 
   static google::protobuf::ArenaOptions ArenaSizes() {
     google::protobuf::ArenaOptions options;
-    options.start_block_size = 1000;            // Within what malloc keeps at hand for each thread.
-    options.max_block_size = size_t{64} << 10;  // Below the size at which malloc turns to mmap.
+    options.start_block_size = 1000;  // Within what malloc keeps at hand for each thread.
+    options.max_block_size = size_t{64} << 10;
     return options;
   }
 
