@@ -45,16 +45,25 @@ absl::StatusOr<std::unique_ptr<Server>> StartServer(const ServerOptions& options
   return Server::Start(options, *std::move(backends), [] { kill(getpid(), SIGTERM); });
 }
 
-int Drain(std::unique_ptr<Server> server, absl::Duration drain_time) {
+int DrainOnSignal(std::unique_ptr<Server> server, const sigset_t& signals,
+                  absl::Duration drain_time) {
+  // The thread starts now, because by then there may be no memory left for one.
+  std::promise<std::chrono::steady_clock::time_point> stop_by;
+  std::atomic<bool> failed = false;
+  const std::future<void> stopped =
+      std::async(std::launch::async, [&, deadline = stop_by.get_future()]() mutable {
+        server->Stop(deadline.get());
+        failed = server->failed();
+        server.reset();
+      });
+  int received = 0;
+  sigwait(&signals, &received);
+
   const auto end = std::chrono::steady_clock::now() + absl::ToChronoNanoseconds(drain_time);
   // Half of this is for cancelled work to end, and half for the process to.
   const auto margin = absl::ToChronoNanoseconds(std::min(drain_time / 4, absl::Seconds(1)));
-  std::atomic<bool> failed = server->failed();
-  const std::future<void> stopped = std::async(std::launch::async, [&] {
-    server->Stop(end - margin);
-    failed = server->failed();
-    server.reset();
-  });
+  failed = server->failed();
+  stop_by.set_value(end - margin);
   const bool in_time = stopped.wait_until(end - margin / 2) == std::future_status::ready;
   const int exit_status = failed ? EXIT_FAILURE : EXIT_SUCCESS;
   if (!in_time) {
@@ -79,9 +88,7 @@ int ServeUntilStopped(const ServerOptions& options, const BackendOpener& open) {
     LogError(std::string(server.status().message()));
     return EXIT_FAILURE;
   }
-  int received = 0;
-  sigwait(&stop_signals, &received);
-  return Drain(*std::move(server), options.drain_time);
+  return DrainOnSignal(*std::move(server), stop_signals, options.drain_time);
 }
 
 }  // namespace warpstring

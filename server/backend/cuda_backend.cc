@@ -8,6 +8,7 @@
 #include <future>
 #include <new>
 #include <numeric>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -109,10 +110,17 @@ class CudaBackend final : public Backend {
   // left behind on a thread of its own. True if it succeeded.
   bool CallUnlessLost(const std::function<cudaError_t()>& call) const {
     if (lost_) return false;
-    std::packaged_task<bool()> task(
-        [call, device = info_.index] { return Select(device).ok() && call() == cudaSuccess; });
+    const auto attempt = [call, device = info_.index] {
+      return Select(device).ok() && call() == cudaSuccess;
+    };
+    std::packaged_task<bool()> task(attempt);
     std::future<bool> succeeded = task.get_future();
-    std::thread caller(std::move(task));
+    std::thread caller;
+    try {
+      caller = std::thread(std::move(task));
+    } catch (const std::system_error&) {  // The process may have no more threads.
+      return attempt();
+    }
     while (succeeded.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
       if (!lost_) continue;
       caller.detach();
