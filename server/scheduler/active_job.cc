@@ -143,8 +143,9 @@ Answer ActiveJob::MakeAnswer(absl::Time now) {
     answer.columns = std::move(result->columns);
     answer.placed = std::move(result->placed);
     // The room that an output added is not for what goes in the reply itself.
-    answer.quota =
-        job_.output ? ClientQuota::Make(max_reply_bytes_, quota_->all_replies(), client()) : quota_;
+    answer.quota = job_.output ? std::make_shared<ClientQuota>(max_reply_bytes_,
+                                                               quota_->all_replies(), client())
+                               : quota_;
   }
   return answer;
 }

@@ -13,7 +13,6 @@
 #include "server/scheduler/batcher.h"
 #include "server/scheduler/client_quota.h"
 #include "server/scheduler/job.h"
-#include "server/scheduler/recycler.h"
 #include "server/scheduler/router.h"
 
 namespace warpstring {
@@ -21,7 +20,7 @@ namespace warpstring {
 // A job from its submission to its answer. Whoever holds the unique_ptr owns the right to answer,
 // which is why there is exactly one answer. The scheduler's lock guards it, except that a running
 // piece belongs to its lane.
-class ActiveJob final {
+class ActiveJob {
  public:
   // Most jobs have one, and memory that another thread frees takes a lock in the allocator.
   using Pieces = absl::InlinedVector<Piece, 1>;
@@ -38,9 +37,6 @@ class ActiveJob final {
 
   ActiveJob(Job job, Done done, std::shared_ptr<ClientQuota> quota, const Sizes& sizes,
             absl::Time now);
-
-  static void* operator new(size_t /*size*/) { return Recycler<sizeof(ActiveJob)>::Take(); }
-  static void operator delete(void* job) { Recycler<sizeof(ActiveJob)>::Give(job); }
 
   // `on_cancel` may run at once, or on any thread until the answer.
   void WatchCancellation(std::function<void()> on_cancel);

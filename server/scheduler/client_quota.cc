@@ -2,15 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
-#include "server/scheduler/recycler.h"
 
 namespace warpstring {
-
-std::shared_ptr<ClientQuota> ClientQuota::Make(int64_t max_bytes, Budget& all_replies,
-                                               Account* client) {
-  return std::allocate_shared<ClientQuota>(RecyclingAllocator<ClientQuota>(), max_bytes,
-                                           all_replies, client);
-}
 
 absl::Status ClientQuota::CheckUnsentShare(const Account& client, const Budget& all_replies,
                                            int64_t own_bytes) {

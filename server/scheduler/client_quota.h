@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
 
 #include "absl/status/status.h"
 #include "kernels/core/reply_quota.h"
@@ -14,8 +13,6 @@ namespace warpstring {
 // replies. Every answer of the scheduler has one. Thread-safe.
 class ClientQuota final : public ReplyQuota {
  public:
-  static std::shared_ptr<ClientQuota> Make(int64_t max_bytes, Budget& all_replies, Account* client);
-
   ClientQuota(int64_t max_bytes, Budget& all_replies, Account* client)
       : ReplyQuota(max_bytes, all_replies), client_(client) {}
   ClientQuota(const ClientQuota&) = delete;

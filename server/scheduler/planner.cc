@@ -93,7 +93,7 @@ Planner::Plan Planner::PlanPieces(Job request, Account* client, int bulk_lanes, 
   // A result may fill the client's own memory. Counting on beyond that tells how much it needs.
   const int64_t in_reply =
       std::min(options_.max_response_bytes, request.max_result_bytes.value_or(kMaxBufferBytes));
-  auto quota = ClientQuota::Make(
+  auto quota = std::make_shared<ClientQuota>(
       std::min<int64_t>(in_reply + OutputBytes(request), std::numeric_limits<int32_t>::max()),
       reply_budget_, client);
   const ActiveJob::Sizes sizes = {piece_bytes[static_cast<int>(side)], MaxStepBytes(request),
@@ -111,9 +111,10 @@ Planner::Plan Planner::PlanPieces(Job request, Account* client, int bulk_lanes, 
 Planner::Plan Planner::PlanWhole(Job request, Account* client, const StatefulOperation& operation,
                                  Placement side, Done done, absl::Time now) {
   const int64_t limit = options_.max_response_bytes;
-  auto job = std::make_unique<ActiveJob>(std::move(request), std::move(done),
-                                         ClientQuota::Make(limit, reply_budget_, client),
-                                         ActiveJob::Sizes{2 * kMaxBufferBytes, limit, limit}, now);
+  auto job =
+      std::make_unique<ActiveJob>(std::move(request), std::move(done),
+                                  std::make_shared<ClientQuota>(limit, reply_budget_, client),
+                                  ActiveJob::Sizes{2 * kMaxBufferBytes, limit, limit}, now);
   job->set_stateful(operation);
   return {std::move(job), side};
 }
