@@ -98,7 +98,7 @@ def auto(rig: Rig) -> Iterator[Case]:
         # A small call's time wanders by a quarter from run to run, however long the run is.
         is_small = size < 256 * KIB
         least_rounds = rig.settings.small_rounds if is_small else 1
-        most_rounds = 3 * least_rounds if is_small else 2 * rig.settings.rounds - 1
+        most_rounds = 5 * least_rounds if is_small else 2 * rig.settings.rounds - 1
         length = 0.075 if is_small else 0.3
         for done in range(1, most_rounds + 1):
             records = {service: rig.load(service, load, length=length) for service in times}

@@ -65,15 +65,20 @@ def growth(rig: Rig) -> Iterator[Case]:
 
 def beside_grep(rig: Rig) -> Iterator[Case]:
     def measure() -> list[Figure]:
-        with rig.inputs.repeated_text(4) as text:
+        def run_grep() -> Record:
+            words, text = rig.inputs.words("words-10k"), rig.inputs.text()
+            timeout = 2 * rig.settings.timeout
+            record, printed = timed(rig, ["grep", "-aF", "-f", words, text], 1, timeout)
+            return {"seconds": record["seconds"], "digest": digest(printed, copies)}
+
+        copies = 4
+        with rig.inputs.repeated_text(copies) as text:
             ours, _ = search(rig, "cuda", text, rig.settings.rounds)
-            command: Command = ["grep", "-aF", "-f", rig.inputs.words("words-10k"), text]
-            timeout = 6 * rig.settings.timeout
-            grep = rig.remembered("grep", lambda: timed(rig, command, 1, timeout)[0])
+        grep = rig.remembered("grep-once", run_grep)
         check_digest(ours, grep, "grep")
-        gigabytes = 4 * rig.settings.text_bytes / 1e9
-        more = {"Input, GB": gigabytes, "Ours, s": ours["seconds"], "grep, s": grep["seconds"]}
-        rates = gigabytes / ours["seconds"], gigabytes / grep["seconds"]
+        once = rig.settings.text_bytes / 1e9
+        more = {"Input, GB": copies * once, "Ours, s": ours["seconds"]}
+        rates = copies * once / ours["seconds"], once / grep["seconds"]
         return [Figure(rates[0], "GB/s", "grep", rates[1], more=more)]
 
     yield Case("words-10k", measure)

@@ -40,7 +40,7 @@ class Settings:
     seconds: float = 0.4
     warm_up: float = 0.1
     rounds: int = 3
-    small_rounds: int = 9  # For the time of one small call.
+    small_rounds: int = 5  # At least, for the time of one small call.
     timeout: float = 20  # For one program's answer.
 
 
