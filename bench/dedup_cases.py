@@ -57,7 +57,7 @@ def many_documents(rig: Rig) -> list[str]:
     sentences = [each for line in documents(rig) for each in re.split(r"(?<=[.?]) ", line)]
     lines: list[str] = []
     size = 0
-    while size < rig.settings.text_bytes:
+    while size < rig.settings.text_bytes // 2:
         is_copy = lines and dice.random() < 0.2
         line = (
             edited(dice.choice(lines), 1, dice)

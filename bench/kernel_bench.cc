@@ -4,6 +4,8 @@
 // timed between two CUDA events, which take in every launch and every wait of the operation, and
 // leaves its result on the device.
 
+#include <malloc.h>
+
 #include <future>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -172,11 +174,20 @@ Json MeasureWork(TimedGpu& gpu, const Work& work, const Input& input, bool is_se
   return reply;
 }
 
+// Each check fills three copies of its result on the host. Faulting those pages in anew takes
+// longer than the rest of a case.
+void KeepFreedMemory() {
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+}
+
 }  // namespace
 }  // namespace warpstring::bench
 
 int main(int argc, char** argv) {
   namespace bench = warpstring::bench;
+  bench::KeepFreedMemory();
   bench::Materials materials;
   std::optional<bench::TimedGpu> gpu;
   return bench::ServeCases("kernel-bench", argc, argv, [&](const bench::Json& request) {

@@ -120,7 +120,9 @@ class Load {
       inputs_ = input.Cut(request.at("request_bytes").get<int64_t>());
     } else {
       inputs_.assign(copies_, input);
-      output_ = std::make_unique_for_overwrite<char[]>(kMaxBufferBytes);
+      // Shared by all cases, so that its pages are faulted in once.
+      static const auto area = std::make_unique_for_overwrite<char[]>(kMaxBufferBytes);
+      output_ = area.get();
     }
   }
 
@@ -155,7 +157,7 @@ class Load {
       Job job = {.operation = operation_, .input = inputs_[index], .method = "Bench"};
       job.memory = *std::move(memory);
       const int64_t room = kMaxBufferBytes / copies_;
-      if (output_ != nullptr) job.output = absl::MakeSpan(output_.get() + index * room, room);
+      if (output_ != nullptr) job.output = absl::MakeSpan(output_ + index * room, room);
       ++unanswered;
       scheduler_->Submit(std::move(job), [&](const Answer& answer) {
         reply.answered = Time::now();
@@ -173,7 +175,7 @@ class Load {
   int copies_;
   std::shared_ptr<const Operation> operation_;
   std::vector<Input> inputs_;
-  std::unique_ptr<char[]> output_;
+  char* output_ = nullptr;
   SchedulerObserver observer_;
   std::unique_ptr<Scheduler> scheduler_;
 };
