@@ -39,8 +39,7 @@ def beside_empty(rig: Rig, service: str, load: Load) -> tuple[list[Record], list
 
 def local(rig: Rig) -> Iterator[Case]:
     def run(service: str, operation: Command, layout: Layout) -> Record:
-        size, calls = rig.settings.local_request_bytes, rig.settings.local_concurrency
-        return rig.load(service, Load(operation, rig.inputs.text(), size, layout, "shm", calls))
+        return rig.local(service, operation, rig.inputs.text(), layout)
 
     def search(service: str, words: str, layout: Layout) -> list[Figure]:
         peer = rig.hyperscan(rig.inputs.text(), words, layout)

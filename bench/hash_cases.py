@@ -9,7 +9,7 @@ from bulk_cases import MIN_HASH, gigabytes
 from kernel_cases import SKEWED, THIRD, with_finding_lines
 from programs import Command
 from results import Case, Figure, Goal, Record
-from rig import LAYOUTS, Layout, Load, Rig, check_digest
+from rig import LAYOUTS, Layout, Rig, check_digest
 from settings import KIB
 
 FAST_HASHES = ("xxh3", "murmur3", "murmur3_128", "spark_murmur3", "crc32c")
@@ -40,10 +40,9 @@ def kernel_rate(
 
 def local_rate(rig: Rig, operation: Command, work: str, layout: Layout) -> tuple[float, float]:
     """Ours and the peer's."""
-    text, settings = rig.inputs.text(), rig.settings
+    text = rig.inputs.text()
     peer = rig.hash_peer(text, work, layout)
-    size, calls = settings.local_request_bytes, settings.local_concurrency
-    record = rig.load("auto", Load(operation, text, size, layout, "shm", calls))
+    record = rig.local("auto", operation, text, layout)
     check_digest(record, peer, PEERS[work])
     return gigabytes(record), peer["rate"]
 

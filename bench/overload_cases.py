@@ -16,6 +16,8 @@ from settings import KIB, MIB
 QUEUE_MIB = {"cuda": 24, "cpu": 2}
 OTHER_MIB = {"max-unsent-bytes": 16, "max-receive-bytes": 128}
 CLIENT_CORES = 2
+# One thread may fall behind with the GPU's large requests, and its backlog would count as waiting.
+SENDERS = {"cuda": 4, "cpu": 1}
 WARM_UP_SECONDS = 0.5
 
 
@@ -47,7 +49,7 @@ def flood(rig: Rig, server: Server, service: str, load: Load, rate: float) -> Fl
     command = rig.load_command(service, replace(load, concurrency=512), seconds, WARM_UP_SECONDS)
     deadline = time.monotonic() + rig.settings.timeout
     modest, peak = None, 0
-    with started([*command, f"--rate={rate}", "--threads=1"]) as greedy:
+    with started([*command, f"--rate={rate}", f"--threads={SENDERS[service]}"]) as greedy:
         while greedy.running():
             if time.monotonic() > deadline:
                 raise HangError("the greedy client did not end")

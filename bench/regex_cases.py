@@ -6,7 +6,7 @@ from functools import partial
 from bulk_cases import gigabytes
 from programs import Command
 from results import Case, Figure, Goal, Record
-from rig import LAYOUTS, Layout, Load, Rig, check_digest
+from rig import LAYOUTS, Layout, Rig, check_digest
 from settings import MIB
 
 PAIRS = ["search", "--report", "row-patterns"]
@@ -17,10 +17,8 @@ PEERS = {"personal-data": ("RE2", "Hyperscan"), "uap-browser": ("Hyperscan",)}
 
 
 def local(rig: Rig, operation: Command, rules: str, layout: Layout) -> Record:
-    size, calls = rig.settings.local_request_bytes, rig.settings.local_concurrency
     command = [*operation, "-f", rig.inputs.rules(rules)]
-    text = rig.inputs.text_for_rules(rules)
-    return rig.load("auto", Load(command, text, size, layout, "shm", calls))
+    return rig.local("auto", command, rig.inputs.text_for_rules(rules), layout)
 
 
 def beside_best_peer(rig: Rig, rules: str, layout: Layout, times: float) -> list[Figure]:

@@ -182,8 +182,8 @@ TARGETS = {
     "grep": Target(
         "The command beside grep",
         "`warpstring search -F -f words-10k.txt` and `LC_ALL=C grep -aF`, which uses one core, "
-        "print the same bytes. The input is the text four times over, of which grep is timed on "
-        "one. The server has `--backend cuda`.",
+        "print the same bytes. grep is timed on at least a quarter of the input. "
+        "The server has `--backend cuda`.",
         [command_cases.beside_grep],
     ),
 }
