@@ -267,6 +267,34 @@ def test_errors_about_the_request(each):
             refused()
 
 
+@pytest.mark.parametrize(
+    ("make", "argument", "index"),
+    [
+        (ws.literals, "pattern 0", 0),
+        (lambda bad: ws.literals(["é", bad]), "pattern 1", 1),
+        (lambda bad: ws.literals([b"a", bad]), "pattern 1", 1),
+        (lambda bad: ws.regexes({"a": "a", bad: "b"}), "label 1", 1),
+        (lambda bad: steps.replace(bad, "x"), "pattern 0", 0),
+        (lambda bad: steps.replace("x", bad), "the replacement", None),
+        (ws.named, "the name", None),
+        (ws.rewrite, "the template", None),
+        (ws.mask, "the mask", None),
+        (lambda bad: ws.pseudonym(b"k" * 16, prefix=bad), "the prefix", None),
+    ],
+)
+@pytest.mark.parametrize("surrogate", [0xD800, 0xDCFF], ids=["high", "escaped byte"])
+def test_a_surrogate_in_an_argument_is_named(make, argument, index, surrogate):
+    message = f"^character 2 of {argument} is a lone surrogate"
+    with pytest.raises(ws.InvalidArgumentError, match=message) as caught:
+        make("aé" + chr(surrogate))
+    assert (caught.value.reason, caught.value.index) == ("INVALID_UTF8", index)
+
+
+def test_bytes_find_and_replace_what_is_not_utf8(whole):
+    step = steps.replace(ws.literals([b"\xff"]), b"\xfe")
+    assert whole.transform(["a\udcffb"], step) == ["a\udcfeb"]
+
+
 def test_info_and_help(whole):
     info = whole.info()
     assert info.limits["max-request-bytes"] == 128 << 20 and info.backend in ("cpu", "cuda")

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, lone_surrogate
 from ._wire import Array
 
 ArrowArray: TypeAlias = Any
@@ -213,8 +213,7 @@ def from_objects(values: Sequence[Any]) -> ArrowArray:
         try:
             rows[row] = value.encode("utf-8", "surrogateescape") if text else bytes(value)
         except UnicodeEncodeError as error:
-            message = f"character {error.start} is a lone surrogate, which UTF-8 cannot hold"
-            raise InvalidArgumentError(message, reason="INVALID_UTF8", row=row) from None
+            raise lone_surrogate(error.start, row=row) from None
     return _joined(rows, b"".join(rows), text, valid)
 
 

@@ -150,5 +150,22 @@ def fewer_rows_may_help(error: Error) -> bool:
     return is_too_large and not error.field.endswith("patterns")
 
 
+def lone_surrogate(position: int, argument: str = "", **details: Any) -> Error:
+    character = f"character {position} of {argument}" if argument else f"character {position}"
+    message = f"{character} is a lone surrogate, which UTF-8 cannot hold"
+    return InvalidArgumentError(message, reason="INVALID_UTF8", **details)
+
+
+def checked_text(text: str, argument: str, index: int | None = None) -> str:
+    """Protobuf's own error would not say which argument is at fault."""
+    if isinstance(text, str) and not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            named = argument if index is None else f"{argument} {index}"
+            raise lone_surrogate(error.start, named, index=index) from None
+    return text
+
+
 def malformed_reply() -> Error:
     return _with_code(grpc.StatusCode.INTERNAL, "the server's reply does not fit the request")

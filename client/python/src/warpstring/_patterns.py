@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
 from . import _wire
+from ._errors import checked_text
 
 MatchKind: TypeAlias = Literal["leftmost_longest", "leftmost_first", "overlapping"]
 
@@ -78,10 +79,12 @@ class Sending:
 
 def _listed(values: Any, what: str) -> list[Any]:
     if isinstance(values, str | bytes):
-        return [values]
+        values = [values]
     listed = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
     for index, value in enumerate(listed):
-        if not isinstance(value, str | bytes):
+        if isinstance(value, str):
+            checked_text(value, what, index)
+        elif not isinstance(value, bytes):
             raise TypeError(f"{what} {index} is {type(value).__name__}, not a string")
     return listed
 
@@ -137,7 +140,8 @@ def named(name: str) -> Patterns:
     """The current version of the set NAME.json in the server's --patterns-dir."""
     if not name:
         raise ValueError("the name of a pattern set must not be empty")
-    return Patterns(_wire.encode("Patterns", name=name), None, has_labels=True, is_text=False)
+    encoded = _wire.encode("Patterns", name=checked_text(name, "the name"))
+    return Patterns(encoded, None, has_labels=True, is_text=False)
 
 
 def as_patterns(patterns: Patterns | str) -> Patterns:
