@@ -59,6 +59,7 @@ ActiveJob::ActiveJob(Job job, Done done, std::shared_ptr<ClientQuota> quota, con
       result_(*job_.operation, absl::MakeSpan(pieces_), OutputOf(job_)),
       open_pieces_(piece_count()),
       wanted_pieces_(piece_count()),
+      first_side_(sizes.side),
       submitted_(now) {}
 
 void ActiveJob::WatchCancellation(std::function<void()> on_cancel) {

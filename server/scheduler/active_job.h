@@ -12,6 +12,7 @@
 #include "kernels/core/state.h"
 #include "server/scheduler/batcher.h"
 #include "server/scheduler/client_quota.h"
+#include "server/scheduler/inbox.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/router.h"
 
@@ -21,8 +22,12 @@ namespace warpstring {
 // which is why there is exactly one answer. The scheduler's lock guards it, except that a running
 // piece belongs to its lane.
 class ActiveJob {
+  ActiveJob* in_inbox_ = nullptr;
+
  public:
-  // Most jobs have one, and memory that another thread frees takes a lock in the allocator.
+  using Arrivals = Inbox<ActiveJob, &ActiveJob::in_inbox_>;
+
+  // Most jobs have one.
   using Pieces = absl::InlinedVector<Piece, 1>;
 
   struct Sizes {
@@ -51,6 +56,7 @@ class ActiveJob {
 
   const Job& job() const { return job_; }
   Account* client() const { return quota_->client(); }
+  Placement first_side() const { return first_side_; }
   int piece_count() const { return static_cast<int>(pieces_.size()); }
   Piece& piece(int index) { return pieces_[index]; }
 
@@ -101,6 +107,7 @@ class ActiveJob {
   ResultBuilder result_;
   int open_pieces_ = 0;
   int wanted_pieces_ = 0;
+  Placement first_side_;
   bool small_ = false;
   const StatefulOperation* stateful_ = nullptr;
   absl::Status abort_cause_;

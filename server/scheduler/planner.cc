@@ -62,7 +62,7 @@ int64_t Planner::MaxStepBytes(const Job& job) const {
   return std::min(MostStepBytes(job, options_), StepWorkOf(job, options_).MaxGrownBytes(job.input));
 }
 
-Planner::Plan Planner::PlanPieces(Job request, Account* client, int bulk_lanes, Done done,
+std::unique_ptr<ActiveJob> Planner::PlanPieces(Job request, Account* client, int bulk_lanes, Done done,
                                   absl::Time now) {
   const int64_t weight = request.input.weight() * request.operation->expansion();
   const char* const cpu_reason = bulk_lanes > 0 ? request.cpu_reason : nullptr;
@@ -105,18 +105,18 @@ Planner::Plan Planner::PlanPieces(Job request, Account* client, int bulk_lanes, 
   for (int piece = 0; cpu_reason != nullptr && piece < job->piece_count(); ++piece) {
     observer_.OnFallback(cpu_reason);
   }
-  return {std::move(job), side};
+  return job;
 }
 
-Planner::Plan Planner::PlanWhole(Job request, Account* client, const StatefulOperation& operation,
+std::unique_ptr<ActiveJob> Planner::PlanWhole(Job request, Account* client, const StatefulOperation& operation,
                                  Placement side, Done done, absl::Time now) {
   const int64_t limit = options_.max_response_bytes;
   auto job =
       std::make_unique<ActiveJob>(std::move(request), std::move(done),
                                   std::make_shared<ClientQuota>(limit, reply_budget_, client),
-                                  ActiveJob::Sizes{2 * kMaxBufferBytes, limit, limit}, now);
+                                  ActiveJob::Sizes{2 * kMaxBufferBytes, limit, limit, side}, now);
   job->set_stateful(operation);
-  return {std::move(job), side};
+  return job;
 }
 
 }  // namespace warpstring

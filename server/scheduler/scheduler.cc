@@ -116,26 +116,16 @@ class Scheduler::Impl {
       return;
     }
     const absl::Time now = clock_.Now();
-    auto [owned, side] =
+    std::unique_ptr<ActiveJob> job =
         stateful != nullptr
             ? planner_.PlanWhole(std::move(request), client, *stateful, SettleHome(*stateful),
                                  std::move(done), now)
             : planner_.PlanPieces(std::move(request), client, bulk_lanes_, std::move(done), now);
-    ActiveJob& job = *owned;
-    job.WatchCancellation([this, &job] { Cancel(job); });
+    job->WatchCancellation([this, &watched = *job] { Cancel(watched); });
+    if (!inbox_.Post(std::move(job))) return;
 
     Lock lock(mutex_);
-    job.Enter(std::move(owned));
-    ++open_jobs_;
-    for (int piece = 0; piece < job.piece_count(); ++piece) queues_.Add(job, side, piece, now);
-    if (const absl::Time deadline = job.job().deadline; deadline != absl::InfiniteFuture()) {
-      deadlines_.emplace(deadline, &job);
-      if (deadline < timer_wakes_at_) timer_.Call(1);
-    }
-    queues_.CallLanes(queues_.For(job, side), job.piece_count(), now);
-    // A cancellation before this point found the job outside.
-    if (job.job().cancel.stop_requested()) Abort(job, Cancelled());
-    if (stateful != nullptr && !job.settled() && !HomeOf(job).healthy) Abort(job, StateLost());
+    inbox_.Deliver([&](std::unique_ptr<ActiveJob> posted) { Enter(std::move(posted), now); });
     ExpireJobs(now);
     UnlockAndAnswer(lock);
   }
@@ -336,6 +326,24 @@ class Scheduler::Impl {
     return device == kCpuHome ? cpu_ : gpus_[device];
   }
 
+  void Enter(std::unique_ptr<ActiveJob> owned, absl::Time now) {
+    ActiveJob& job = *owned;
+    job.Enter(std::move(owned));
+    ++open_jobs_;
+    const Placement side = job.first_side();
+    for (int piece = 0; piece < job.piece_count(); ++piece) queues_.Add(job, side, piece, now);
+    if (const absl::Time deadline = job.job().deadline; deadline != absl::InfiniteFuture()) {
+      deadlines_.emplace(deadline, &job);
+      if (deadline < timer_wakes_at_) timer_.Call(1);
+    }
+    queues_.CallLanes(queues_.For(job, side), job.piece_count(), now);
+    // A cancellation before this point found the job outside.
+    if (job.job().cancel.stop_requested()) Abort(job, Cancelled());
+    if (job.stateful() != nullptr && !job.settled() && !HomeOf(job).healthy) {
+      Abort(job, StateLost());
+    }
+  }
+
   void EndBatch(Placement side, const Batch& batch, absl::Time now) {
     for (const Batcher::Task& task : batch.tasks) {
       ActiveJob& job = task.ticket->job();
@@ -408,6 +416,7 @@ class Scheduler::Impl {
   std::atomic<size_t> homes_given_ = 0;
   QueueRoom room_;
   Planner planner_;
+  ActiveJob::Arrivals inbox_;
 
   alignas(64) mutable BriefMutex mutex_;  // Guards what follows, except for the back ends.
   int64_t open_jobs_ = 0;
