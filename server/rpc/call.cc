@@ -102,6 +102,7 @@ absl::Status Call::Prepare() {
   WS_RETURN_IF_ERROR(Enter());
   WS_RETURN_IF_ERROR(Admit(*codec_->request().GetDescriptor()));
   WS_RETURN_IF_ERROR(Read(codec_->request()));
+  const int64_t admitted = memory_.bytes();
   absl::StatusOr<Plan> plan =
       codec_->Decode({service_.regions, service_.scheduler, memory_, rows_.data,
                       service_.row_buffers.pinned(), &service_.limits, client_});
@@ -116,8 +117,7 @@ absl::Status Call::Prepare() {
     memory_ = std::move(room->memory);
     share_ = std::move(room->share);
   }
-  if (plan_.own_data != nullptr) transport_.Grow(std::ssize(*plan_.own_data));
-  if (plan_.prelude_bytes > 0) transport_.Grow(plan_.prelude_bytes);
+  if (memory_.bytes() > admitted) transport_.Grow(memory_.bytes() - admitted);
   return absl::OkStatus();
 }
 

@@ -8,15 +8,17 @@
 #include "google/protobuf/descriptor.h"
 
 // Parsing makes an object of each row, pattern, step and unknown field, which may take thirty times
-// its bytes on the wire. So a request's fields are counted, and given room, before it is parsed.
+// its bytes on the wire, and decoding copies some fields again. So both are counted, and given
+// room, before a request is parsed.
 
 namespace warpstring {
 
 struct ParsedSize {
   int64_t wire_bytes = 0;
-  int64_t fields = 0;  // At any depth, with each element of a list.
+  int64_t fields = 0;        // At any depth, with each element of a list.
+  int64_t copied_bytes = 0;  // Those of the wire bytes that its job holds in a second form.
 
-  // About what the parsed message takes.
+  // About what the parsed message and that copy take.
   int64_t bytes() const;
 };
 

@@ -62,8 +62,8 @@ int64_t Planner::MaxStepBytes(const Job& job) const {
   return std::min(MostStepBytes(job, options_), StepWorkOf(job, options_).MaxGrownBytes(job.input));
 }
 
-std::unique_ptr<ActiveJob> Planner::PlanPieces(Job request, Account* client, int bulk_lanes, Done done,
-                                  absl::Time now) {
+std::unique_ptr<ActiveJob> Planner::PlanPieces(Job request, Account* client, int bulk_lanes,
+                                               Done done, absl::Time now) {
   const int64_t weight = request.input.weight() * request.operation->expansion();
   const char* const cpu_reason = bulk_lanes > 0 ? request.cpu_reason : nullptr;
   const int gpu_lanes = request.cpu_reason != nullptr || request.cpu_only ? 0 : bulk_lanes;
@@ -108,8 +108,9 @@ std::unique_ptr<ActiveJob> Planner::PlanPieces(Job request, Account* client, int
   return job;
 }
 
-std::unique_ptr<ActiveJob> Planner::PlanWhole(Job request, Account* client, const StatefulOperation& operation,
-                                 Placement side, Done done, absl::Time now) {
+std::unique_ptr<ActiveJob> Planner::PlanWhole(Job request, Account* client,
+                                              const StatefulOperation& operation, Placement side,
+                                              Done done, absl::Time now) {
   const int64_t limit = options_.max_response_bytes;
   auto job =
       std::make_unique<ActiveJob>(std::move(request), std::move(done),

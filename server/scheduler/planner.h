@@ -34,11 +34,13 @@ class Planner {
   absl::Status Accept(Job& job, bool stateful, Account* client);
 
   // `bulk_lanes` are those of the healthy GPUs that take jobs of any size.
-  std::unique_ptr<ActiveJob> PlanPieces(Job request, Account* client, int bulk_lanes, Done done, absl::Time now);
+  std::unique_ptr<ActiveJob> PlanPieces(Job request, Account* client, int bulk_lanes, Done done,
+                                        absl::Time now);
 
   // For a job that runs whole, on the side that holds its state.
-  std::unique_ptr<ActiveJob> PlanWhole(Job request, Account* client, const StatefulOperation& operation, Placement side,
-                 Done done, absl::Time now);
+  std::unique_ptr<ActiveJob> PlanWhole(Job request, Account* client,
+                                       const StatefulOperation& operation, Placement side,
+                                       Done done, absl::Time now);
 
   int64_t unsent_bytes() const { return reply_budget_.used(); }
 

@@ -285,7 +285,7 @@ def test_limits_on_all_requests_together(start_capped: Start) -> None:
         assert first.apply().size_bits == 8 * MIB
 
     server = start_capped(
-        "--max-pattern-bytes=1MiB", "--max-queue-bytes=2MiB", "--max-batch-delay-us=10000000"
+        "--max-pattern-bytes=1MiB", "--max-queue-bytes=3MiB", "--max-batch-delay-us=10000000"
     )
     with Client(server.address) as client:
 
@@ -295,7 +295,7 @@ def test_limits_on_all_requests_together(start_capped: Start) -> None:
         held = client.stub.Search.future(with_labels(600 * KIB))
         wait_for_metric(server, 1, "queue_requests")
         assert failure("UNAVAILABLE", client.send, with_labels(601 * KIB)).reason == "PATTERNS_FULL"
-        large = row(3 * MIB // 2)
+        large = row(2 * MIB)
         assert failure("UNAVAILABLE", client.call, "Hash", input=large).reason == "QUEUE_FULL"
         held.cancel()
 

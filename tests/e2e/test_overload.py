@@ -203,6 +203,31 @@ def test_rows_count_with_the_memory_that_parsing_gives_them(start_server, connec
     assert len(client.call("Hash", input=make_rows(rows, "offsets")).values) == len(rows)
 
 
+HALF_MIB_ROWS = {"packed": {"data": bytes(MIB // 2), "row_bytes": 64}}
+ONE_ROW = make_rows([b"a"])
+REPLACE_BY_MUCH = {"patterns": {"literals": ["a"]}, "replacements": [{"text": "x" * (MIB // 2)}]}
+COPIED_REQUESTS = {  # Of half a MiB.
+    "Nearest": {"input": ONE_ROW, "candidates": HALF_MIB_ROWS},
+    "EditDistance": {"left": HALF_MIB_ROWS, "right": ONE_ROW},
+    "Multiply": {"left": [6] * (MIB // 16), "right": [7] * (MIB // 16)},
+    "Search": {"input": ONE_ROW, "patterns": {"literals": ["a"], "labels": ["x" * (MIB // 2)]}},
+    "Transform": {"input": ONE_ROW, "steps": [{"replace": REPLACE_BY_MUCH}]},
+}
+
+
+@pytest.mark.parametrize("method", COPIED_REQUESTS)
+def test_the_copy_that_work_needs_counts_in_the_queue(start_server, connect, method):
+    fields = COPIED_REQUESTS[method]
+    tight = connect(start_server("--max-queue-bytes=768KiB").address)
+    detail = failure("RESOURCE_EXHAUSTED", tight.call, method, **fields)
+    assert "copy" in detail.message and "--max-queue-bytes" in detail.message
+    assert detail.needed == pytest.approx(MIB, rel=0.01)
+    assert len(tight.call("Hash", input=HALF_MIB_ROWS).values) == MIB // 2 // 64
+
+    enough = connect(start_server(f"--max-queue-bytes={detail.needed}").address)
+    assert enough.call(method, **fields).HasField("execution")
+
+
 class StallingLink:
     """Passes on the first `limit` bytes that one client sends to the server, and drops the rest."""
 

@@ -58,7 +58,6 @@ struct Plan {
   bool input_pinned = false;
   bool output_pinned = false;
   std::unique_ptr<Prelude> prelude;  // Null if the job is just what the fields above describe.
-  int64_t prelude_bytes = 0;         // What that copies out of shared memory.
 };
 
 // Holds one call's messages, and translates between them and the scheduler's terms.

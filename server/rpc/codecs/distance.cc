@@ -56,7 +56,6 @@ absl::Status AddDistancePrelude(std::array<DistancePrelude::Side, 2> sides, int6
                                         std::move(make_work), context.scheduler, context.client);
   WS_RETURN_IF_ERROR(prelude->Start());
   plan.prelude = std::move(prelude);
-  plan.prelude_bytes = shared_bytes;
   return absl::OkStatus();
 }
 
