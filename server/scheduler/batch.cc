@@ -17,7 +17,7 @@ absl::Status Hung() {
 BatchRecord Describe(const Batch& batch, Placement placement, const StageTimes& times) {
   BatchRecord record = {.method = batch.tasks.front().ticket->job().job().method,
                         .placement = placement,
-                        .requests = static_cast<int>(batch.tasks.size()),
+                        .requests = batch.requests(),
                         .times = times};
   for (const Piece* piece : batch.pieces) {
     record.input_bytes += piece->input.bytes();
@@ -69,6 +69,12 @@ absl::Status Batch::Run(Backend& backend, int lane, Placement placement,
     for (Piece* piece : pieces) GiveUpPiece(*piece, status, placement);
   }
   return absl::IsResourceExhausted(status) ? absl::OkStatus() : status;
+}
+
+int Batch::requests() const {
+  int count = 1;
+  for (size_t i = 1; i < tasks.size(); ++i) count += tasks[i].ticket != tasks[i - 1].ticket ? 1 : 0;
+  return count;
 }
 
 void Batch::Collect(SchedulerObserver& observer) const {

@@ -19,7 +19,10 @@ struct Batch {
   // Tells the observer of each piece that falls back, and hands the others to their jobs.
   void Collect(SchedulerObserver& observer) const;
 
-  std::vector<Batcher::Task> tasks;
+  // The jobs that have a task in it.
+  int requests() const;
+
+  std::vector<Batcher::Task> tasks;  // Those of one job are neighbours.
   std::vector<Piece*> pieces;
 };
 

@@ -98,19 +98,23 @@ std::vector<Batcher::Task> Batcher::TakeTurn(Line& leader, bool with_others) {
   std::vector<Task> batch;
   batch.reserve(most);
   int64_t weight = 0;
+  int64_t jobs = 0;
   // False once the batch is full.
   const auto take_from = [&](Source& source) {
     Ticket& ticket = *source.line->tickets.first();
-    const Task task = ticket.tasks_[ticket.taken_];
-    weight += task.weight;
-    if (!batch.empty() && weight > limits_.max_weight) return false;
-    batch.push_back(task);
-    group.weight -= task.weight;
+    const auto next_weight = [&] { return weight + ticket.tasks_[ticket.taken_].weight; };
+    if (!batch.empty() && next_weight() > limits_.max_weight) return false;
+    const int64_t turn_end = std::min(weight + ticket.turn_weight_, limits_.max_weight);
+    do {
+      weight = next_weight();
+      group.weight -= batch.emplace_back(ticket.tasks_[ticket.taken_++]).weight;
+    } while (ticket.taken_ < ticket.tasks_.size() && ticket.turn_weight_ > 0 &&
+             next_weight() <= turn_end);
     if (&ticket == source.last) source.last = nullptr;
     source.line->tickets.MoveToBack(ticket);
     if (group.line_count > 1) group.lines.MoveToBack(*source.line);
-    if (++ticket.taken_ == ticket.tasks_.size()) Unlink(ticket);
-    return std::ssize(batch) < most;
+    if (ticket.taken_ == ticket.tasks_.size()) Unlink(ticket);
+    return ++jobs < most;
   };
 
   // A line that gives a task goes to the back, so the first round meets each line once.

@@ -53,12 +53,16 @@ class Batcher {
 
     ActiveJob& job() const { return *job_; }
 
+    // For pieces that were cut for smaller batches: each turn then takes as many as weigh this.
+    void set_turn_weight(int64_t weight) { turn_weight_ = weight; }
+
    private:
     friend class Batcher;
 
     ActiveJob* job_;
     const Account* client_;
     absl::InlinedVector<Task, 1> tasks_;
+    int64_t turn_weight_ = 0;
     size_t taken_ = 0;      // The tasks before this one have left.
     Line* line_ = nullptr;  // While it waits.
     RingLink<Ticket> in_line_;
@@ -69,8 +73,8 @@ class Batcher {
   // All tasks of a ticket have the same key.
   void Add(std::string_view key, const Task& task, absl::Time now);
 
-  // Tasks of one key and different jobs, that fill a batch or have waited for max_delay; otherwise
-  // none. They weigh at most max_weight together, unless there is only one.
+  // A turn of each of some jobs with one key, if they fill a batch or have waited for max_delay;
+  // otherwise none. The tasks weigh at most max_weight together, unless there is only one.
   std::vector<Task> TakeReadyBatch(absl::Time now);
 
   // The same from only one client: the first for which `suits` holds, and whose next task is no

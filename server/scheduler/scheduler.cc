@@ -271,9 +271,10 @@ class Scheduler::Impl {
     const bool on_cpu = device.placement == Placement::kCpu;
     Batch batch = {.tasks = std::move(tasks)};
     batch.pieces.reserve(batch.tasks.size());
+    const int requests = batch.requests();
     for (const Batcher::Task& task : batch.tasks) {
       ActiveJob& job = task.ticket->job();
-      job.OnBatchStart(static_cast<int>(batch.tasks.size()), now);
+      job.OnBatchStart(requests, now);
       batch.pieces.push_back(&job.piece(task.piece));
       if (on_cpu && job.client() != nullptr) ++job.client()->pieces_on_cpu;
     }
@@ -356,15 +357,20 @@ class Scheduler::Impl {
         queues_.Add(job, Placement::kCpu, task.piece, now);
         queues_.cpu().crew.Call(1);
       }
-      if (job.GiveUpTrial(side, now)) {
-        const Placement other = side == Placement::kCpu ? Placement::kCuda : Placement::kCpu;
-        for (const Batcher::Task& left : queues_.Remove(job, side, 0)) {
-          queues_.Add(job, other, left.piece, now);
-        }
-        queues_.For(job, other).crew.CallAll();
-      }
+      if (job.GiveUpTrial(side, now)) HandOver(job, side, now);
       Review(job);
     }
+  }
+
+  // Moves the job's waiting pieces to the other side.
+  void HandOver(ActiveJob& job, Placement from, absl::Time now) {
+    const Placement to = from == Placement::kCpu ? Placement::kCuda : Placement::kCpu;
+    // One at a time, the CPU's hundreds of pieces would each wait for a batch of the other jobs.
+    if (to == Placement::kCuda) job.ticket(to).set_turn_weight(gpu_batch_bytes_ / 2);
+    for (const Batcher::Task& left : queues_.Remove(job, from, 0)) {
+      queues_.Add(job, to, left.piece, now);
+    }
+    queues_.For(job, to).crew.CallAll();
   }
 
   void Abort(ActiveJob& job, const absl::Status& cause) {

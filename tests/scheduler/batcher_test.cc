@@ -60,6 +60,19 @@ TEST(BatcherTest, GathersOnlyEqualKeys) {
   EXPECT_EQ(queue->NextReadyTime(), absl::InfiniteFuture());
 }
 
+TEST(BatcherTest, AJobWithATurnWeightGivesSeveralPiecesWhileTheBatchHasRoom) {
+  Queue queue;
+  queue.Ticket(1).set_turn_weight(30);
+  for (int piece = 0; piece < 6; ++piece) queue.Add("a", 1, piece, 10);
+  queue.Add("a", 2, 0, 70);
+  queue.Add("a", 2, 1, 5);
+  queue.Add("a", 3, 0, 80);
+  EXPECT_THAT(queue.Take(), ElementsAre("1.0", "1.1", "1.2", "2.0"));
+  EXPECT_THAT(queue.Take(), ElementsAre("3.0", "1.3", "1.4"));
+  EXPECT_THAT(queue.Take(), ElementsAre("2.1", "1.5"));
+  EXPECT_TRUE(queue->empty());
+}
+
 TEST(BatcherTest, StopsAtTheWeightButTakesAHeavierPieceAlone) {
   Queue queue;
   int job = 0;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "tests/scheduler/rig.h"
 #include "tests/support/status_matchers.h"
@@ -361,6 +362,30 @@ TEST_F(SchedulerTest, RoutingFindsTheFasterSideAndCutsASlowTrialShort) {
   cpu_->SetTamper(taking(absl::Microseconds(1)));
   for (int i = 0; i < 20; ++i) EXPECT_EQ(Call(*scheduler_, "61", Decode()).Text(), "a");
   EXPECT_EQ(cpu_->batches(), 1 + 18);
+}
+
+TEST_F(SchedulerTest, WhatIsLeftOfATrialReachesTheGpuInFewBatches) {
+  gpu_batch_bytes_ = 100 * kBatchBytes;
+  Start({.route_by_cost = true});
+  cpu_->SetTamper([this](auto /*pieces*/) {
+    clock_.Advance(absl::Seconds(1));
+    return absl::OkStatus();
+  });
+  std::string lines;
+  std::string upper;
+  for (int row = 1000; row < 1500; ++row) {
+    absl::StrAppend(&lines, "row", row, "\n");
+    absl::StrAppend(&upper, "ROW", row);
+  }
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(Call(*scheduler_, lines, Upper()).Text(), upper);
+
+  const int before = gpu_->batches();
+  const Answer trial = Call(*scheduler_, lines, Upper()).Await();
+  EXPECT_EQ(trial.columns.at(kTransformData), upper);
+  EXPECT_EQ(trial.execution.placement, Placement::kMixed);
+  EXPECT_EQ(trial.execution.batch_requests, 1);
+  EXPECT_EQ(cpu_->batches(), 1);
+  EXPECT_LE(gpu_->batches() - before, 5);  // Of over a hundred pieces.
 }
 
 TEST_F(SchedulerTest, ResultInAClientsMemoryMayPassTheLimitOnReplies) {
