@@ -91,9 +91,9 @@ def cpu_backend(rig: Rig) -> Iterator[Case]:
         name = PEERS[rules][0]
         peer = rig.regex_peer(name, rules, layout)
         case = materials(rig, rules, layout)
-        record = rig.scheduler(work="regex pairs", backend="cpu", runs=1, **case)
-        check_digest(record, peer, name)
         goal = Goal("ratio", 0.8) if name == "RE2" else None
+        record = rig.scheduler(work="regex pairs", backend="cpu", runs=5 if goal else 1, **case)
+        check_digest(record, peer, name)
         return [Figure(record["rate"], "GB/s", name, peer["rate"], goal)]
 
     for rules in PEERS:
