@@ -99,6 +99,7 @@ std::vector<Batcher::Task> Batcher::TakeTurn(Line& leader, bool with_others) {
   batch.reserve(most);
   int64_t weight = 0;
   int64_t jobs = 0;
+  const auto is_long = [&] { return std::ssize(batch) >= limits_.max_pieces; };
   // False once the batch is full.
   const auto take_from = [&](Source& source) {
     Ticket& ticket = *source.line->tickets.first();
@@ -108,13 +109,13 @@ std::vector<Batcher::Task> Batcher::TakeTurn(Line& leader, bool with_others) {
     do {
       weight = next_weight();
       group.weight -= batch.emplace_back(ticket.tasks_[ticket.taken_++]).weight;
-    } while (ticket.taken_ < ticket.tasks_.size() && ticket.turn_weight_ > 0 &&
+    } while (ticket.taken_ < ticket.tasks_.size() && ticket.turn_weight_ > 0 && !is_long() &&
              next_weight() <= turn_end);
     if (&ticket == source.last) source.last = nullptr;
     source.line->tickets.MoveToBack(ticket);
     if (group.line_count > 1) group.lines.MoveToBack(*source.line);
     if (ticket.taken_ == ticket.tasks_.size()) Unlink(ticket);
-    return ++jobs < most;
+    return ++jobs < most && !is_long();
   };
 
   // A line that gives a task goes to the back, so the first round meets each line once.

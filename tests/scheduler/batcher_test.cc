@@ -71,6 +71,9 @@ TEST(BatcherTest, AJobWithATurnWeightGivesSeveralPiecesWhileTheBatchHasRoom) {
   EXPECT_THAT(queue.Take(), ElementsAre("3.0", "1.3", "1.4"));
   EXPECT_THAT(queue.Take(), ElementsAre("2.1", "1.5"));
   EXPECT_TRUE(queue->empty());
+
+  for (int piece = 0; piece < 9; ++piece) queue.Add("a", 1, piece, 1);
+  EXPECT_EQ(queue.Take().size(), 8);
 }
 
 TEST(BatcherTest, StopsAtTheWeightButTakesAHeavierPieceAlone) {
