@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
+#include "kernels/regex/dfa_strands.h"
 
 namespace warpstring {
 namespace {
@@ -78,11 +79,22 @@ bool RowSearch::OccursWithRe2(const Unit& unit) {
   return re2_.Occurs(tables_.words[unit.regexes + 1], text_);
 }
 
+template <typename OnList>
+int64_t RowSearch::ScanForLists(const Unit& unit, Stretch stretch, uint32_t* state,
+                                OnList on_list) {
+  const Stretch rest = unit.engine == Engine::kDfa
+                           ? ScanDfaInStrands(tables_, unit, text_, stretch, *state, on_list)
+                           : stretch;
+  return stretch.size() - rest.size() +
+         cache_.Scan<false>(tables_, unit, text_, rest, state, nullptr,
+                            [&](int32_t /*at*/, uint32_t list) { on_list(list); });
+}
+
 void RowSearch::FindOccurring(bool one_is_enough) {
   for (const uint32_t id : occurring_) is_occurring_[id] = false;
   occurring_.clear();
   uint32_t last_list = kNoRegexes;
-  const auto note = [&](int32_t /*at*/, uint32_t list) {
+  const auto note = [&](uint32_t list) {
     if (std::exchange(last_list, list) == list) return;
     tables_.ForEachIn(list, [&](uint32_t id) {
       if (!is_occurring_[id]) occurring_.push_back(id);
@@ -94,14 +106,14 @@ void RowSearch::FindOccurring(bool one_is_enough) {
     const size_t enough = one_is_enough ? 1 : occurring_.size() + tables_.words[unit.regexes];
     if (occurring_.size() >= enough || stopped_) return;
     if (unit.engine == Engine::kRe2) {
-      if (OccursWithRe2(unit)) note(0, unit.regexes);
+      if (OccursWithRe2(unit)) note(unit.regexes);
       continue;
     }
     uint32_t* state = StartState(unit);
     for (int32_t i = CountStretches(text_.size, kMaxStretch);
          i-- > 0 && occurring_.size() < enough;) {
       const Stretch stretch = StretchOf(i, text_.size, kMaxStretch);
-      if (!Spend(cache_.Scan<false>(tables_, unit, text_, stretch, state, nullptr, note))) return;
+      if (!Spend(ScanForLists(unit, stretch, state, note))) return;
     }
   }
 }
@@ -126,8 +138,8 @@ void RowSearch::KeepUnitsThatMatch(int32_t stretch_size) {
     bool matches = false;
     for (int32_t i = CountStretches(text_.size, stretch_size); i-- > 0 && !stopped_;) {
       checkpoints_.insert(checkpoints_.end(), state, state + unit.state_words);
-      Spend(cache_.Scan<false>(tables_, unit, text_, StretchOf(i, text_.size, stretch_size), state,
-                               nullptr, [&](int32_t, uint32_t) { matches = true; }));
+      Spend(ScanForLists(unit, StretchOf(i, text_.size, stretch_size), state,
+                         [&](uint32_t /*list*/) { matches = true; }));
     }
     if (!matches) checkpoints_.resize(size_before);
     return !matches;

@@ -50,6 +50,9 @@ class RowSearch {
   // Makes them all absent, and returns how many there are.
   int32_t ClearGroups(uint32_t id);
   uint32_t* StartState(const Unit& unit);
+  // As ScanStretch, for a caller that asks only which regexes start, and not where.
+  template <typename OnList>
+  int64_t ScanForLists(const Unit& unit, Stretch stretch, uint32_t* state, OnList on_list);
 
   const RegexSet& set_;
   const RegexTables tables_;

@@ -223,6 +223,46 @@ TEST_P(RegexTest, RandomLongRowsAgreeWithRe2) {
   }
 }
 
+// The CPU scans a row in strands. Each row has one match or near miss, which crosses every seam.
+TEST_P(RegexTest, OneMatchIsFoundAtEveryPlaceInARow) {
+  const TestRows regexes = {R"(\bab{3,}c\b)", "a.*c", "^ *ab", "bc *$", R"(b\B)", "a[^c]{20,}c"};
+  TestRows rows;
+  for (const size_t size : {63, 64, 67, 130}) {
+    for (const size_t span : {2, 3, 25, 60}) {
+      for (size_t at = 0; at + span + 2 <= size; at += ShortTests() ? 5 : 1) {
+        for (const char first : {'a', 'x'}) {
+          rows.emplace_back(size, ' ').replace(at, span + 2, first + std::string(span, 'b') + 'c');
+        }
+      }
+    }
+  }
+  for (const bool binary : {false, true}) {
+    const RegexOptions options = {.binary = binary};
+    if (binary) rows.back().front() = '\xff';
+    const Re2Reference re2(regexes, options, rows);
+    for (const RegexTuning tuning : {RegexTuning{}, RegexTuning{.regexes_per_dfa = 1}}) {
+      EXPECT_FALSE(ExpectRe2(CompileSet(regexes, options, tuning).value(), re2, rows));
+    }
+  }
+}
+
+TEST_P(RegexTest, RandomSetsAgreeWithRe2OnLinesOfAscii) {
+  Random random(8);
+  for (int turn = 0; turn < (ShortTests() ? 20 : 200) && !HasFailure(); ++turn) {
+    const TestRows regexes = {RandomRegex(random), RandomRegex(random), RandomRegex(random)};
+    // Few rows would lack a match if all of them were dense.
+    TestRows rows(8);
+    for (std::string& row : rows) {
+      row = std::string(random.Between(60, 140), random.Text(1, "a ~")[0]);
+      row.insert(random.Between(0, std::ssize(row)), random.Text(8, "aabbc \n1_K"));
+    }
+    const RegexOptions options = {.binary = turn % 4 == 0};
+    SCOPED_TRACE(absl::StrCat(PrintToString(regexes), " ", PrintToString(rows)));
+    const auto set = CompileSet(regexes, options);
+    if (set.ok()) ExpectRe2(*set, Re2Reference(regexes, options, rows), rows);
+  }
+}
+
 // Their states take from one word to more than a warp holds, and half are anchored, so that a scan
 // may leave out the rest of a row.
 TEST_P(RegexTest, RandomWideRegexesAgreeWithRe2) {
