@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import median
 
 from programs import HangError, MeasurementError, Server, started
 from results import Case, Figure, Goal, Record
@@ -77,14 +78,20 @@ def overload(rig: Rig) -> Iterator[Case]:
         load = costly_load(rig, service)
         with rig.own_server(service, flags) as server:
             alone = modest_client(rig, service)
-            best = rig.load(service, load, length=2.5)
-            capacity, before = best["requests_per_second"], server.peak_bytes()
-            run = flood(rig, server, service, load, 10 * capacity)
-        check_digest(run.greedy, best, "the unhurried load")
-        check_digest(run.modest, alone, "the idle server")
+            capacities, sizes, floods = [], [], []
+            # The speed of shared cores drifts, so the two loads take turns.
+            for _ in range(rig.settings.rounds if service == "cpu" else 1):
+                best = rig.load(service, load, length=2)
+                capacities.append(best["requests_per_second"])
+                sizes.append(server.peak_bytes())
+                floods.append(flood(rig, server, service, load, 10 * capacities[-1]))
+                check_digest(floods[-1].greedy, best, "the unhurried load")
+                check_digest(floods[-1].modest, alone, "the idle server")
 
+        run = sorted(floods, key=lambda each: each.greedy["requests_per_second"])[len(floods) // 2]
         answered, refusals = run.greedy["requests_per_second"], run.greedy.get("refusal_us", {})
-        growth, limits = (run.peak_bytes - before) / MIB, sum(memory.values())
+        capacity, limits = median(capacities), sum(memory.values())
+        growth = (max(each.peak_bytes for each in floods) - sizes[0]) / MIB
         busy, idle = (record["latency_us"]["p50"] for record in (run.modest, alone))
         return [
             Figure(answered, "a second", "peak", capacity, Goal("ratio", 0.9), "answered"),

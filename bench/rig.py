@@ -160,10 +160,10 @@ class Rig:
         words = (f"--{name}={value}" for name, value in flags.items())
         return self.command(service, "bench", *load.operation, *words, "--json", load.text)
 
-    def load(self, service: str, load: Load, length: float = 1, lead: float = 1) -> Record:
-        """`length` and `lead` scale the usual time and warm-up. It fails if any call does."""
+    def load(self, service: str, load: Load, length: float = 1) -> Record:
+        """`length` scales the usual time. It fails if any call does."""
         seconds = length * self.settings.seconds
-        warm_up = lead * min(1, 4 * length) * self.settings.warm_up
+        warm_up = min(1, 4 * length) * self.settings.warm_up
         command = self.load_command(service, load, seconds, warm_up)
         (record,) = run_for_json(command, self.settings.timeout + seconds)
         self.raw.append({"service": service} | record)
@@ -172,10 +172,10 @@ class Rig:
         return record
 
     def local(self, service: str, operation: Command, text: Path, layout: Layout) -> Record:
-        """Bulk work through shared memory. The warm-up outlasts `auto`'s first trial of the CPU."""
+        """Bulk work through shared memory. `auto` has the goals, and so the longer run."""
         size, calls = self.settings.local_request_bytes, self.settings.local_concurrency
         load = Load(operation, text, size, layout, "shm", calls)
-        return self.load(service, load, lead=5 if service == "auto" else 1)
+        return self.load(service, load, length=2 if service == "auto" else 1)
 
     def _ask(self, program: str, case: Record) -> Record:
         if program not in self._runners:

@@ -35,7 +35,7 @@ class Settings:
     bit_messages: int = 100  # On each stream with a buffer of 256 KiB.
     overload_rows: int = 12_000  # Of a request for the GPU, which has as many candidates.
     overload_bytes: int = 32 * KIB  # Of one for the CPU.
-    overload_seconds: float = 2.5
+    overload_seconds: float = 1.5
 
     seconds: float = 0.4
     warm_up: float = 0.1
