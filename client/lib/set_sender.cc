@@ -41,9 +41,7 @@ absl::Status BlamePatterns(const absl::Status& status, const char* field) {
   detail.set_field(field);
   return DetailedError(
       status.code(),
-      absl::StrCat("the patterns alone do not fit the server's --max-request-bytes: ",
-                   status.message()),
-      detail);
+      absl::StrCat("the patterns alone are too large for the server: ", status.message()), detail);
 }
 
 }  // namespace

@@ -83,10 +83,8 @@ absl::Status Call::Enter() {
 
 absl::Status Call::Admit(const google::protobuf::Descriptor& type) {
   const ParsedSize size = transport_.Measure(type);
-  absl::StatusOr<Admission> room = service_.scheduler.Admit(client_, size.bytes());
-  if (!room.ok()) return ExplainNoRoom(room.status(), size);
-  memory_ = std::move(room->memory);
-  share_ = std::move(room->share);
+  if (absl::Status status = room_.Grow(size.bytes()); !status.ok())
+    return ExplainNoRoom(status, size);
   if (size.bytes() > size.wire_bytes) transport_.Grow(size.bytes() - size.wire_bytes);
   return absl::OkStatus();
 }
@@ -102,22 +100,12 @@ absl::Status Call::Prepare() {
   WS_RETURN_IF_ERROR(Enter());
   WS_RETURN_IF_ERROR(Admit(*codec_->request().GetDescriptor()));
   WS_RETURN_IF_ERROR(Read(codec_->request()));
-  const int64_t admitted = memory_.bytes();
-  absl::StatusOr<Plan> plan =
-      codec_->Decode({service_.regions, service_.scheduler, memory_, rows_.data,
-                      service_.row_buffers.pinned(), &service_.limits, client_});
+  const int64_t admitted = room_.bytes();
+  absl::StatusOr<Plan> plan = codec_->Decode(
+      {service_.regions, room_, rows_.data, service_.row_buffers.pinned(), &service_.limits});
   if (!plan.ok()) return plan.status();
   plan_ = *std::move(plan);
-  // Decoding takes room for its copies with no regard to shares, so the whole is judged again.
-  if (const int64_t bytes = memory_.bytes(); client_ != nullptr && bytes > share_.bytes()) {
-    memory_.Release();
-    share_.Release();
-    absl::StatusOr<Admission> room = service_.scheduler.Admit(client_, bytes);
-    if (!room.ok()) return room.status();
-    memory_ = std::move(room->memory);
-    share_ = std::move(room->share);
-  }
-  if (memory_.bytes() > admitted) transport_.Grow(memory_.bytes() - admitted);
+  if (room_.bytes() > admitted) transport_.Grow(room_.bytes() - admitted);
   return absl::OkStatus();
 }
 
@@ -177,7 +165,7 @@ void Call::Submit() {
   }
   if (plan_.prelude != nullptr) plan_.prelude->Direct(job);
   // A call that may be parked holds its request beyond the answer.
-  if (!allowance_) job.memory = std::move(memory_);
+  if (!allowance_) job.memory = room_.TakeMemory();
   service_.scheduler.Submit(
       std::move(job), [this](Answer answer) { OnAnswer(std::move(answer)); }, client_);
 }
@@ -232,8 +220,7 @@ void Call::Finish(absl::Status status) {
   rows_ = {};
   codec_.reset();
   sets_.clear();
-  memory_.Release();
-  share_.Release();
+  room_.Release();
 
   const absl::Time now = service_.scheduler.clock().Now();
   if (cancel_.stop_requested()) status = absl::CancelledError("the call was cancelled");

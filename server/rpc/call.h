@@ -12,6 +12,7 @@
 #include "google/protobuf/message.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/codecs/codec.h"
+#include "server/rpc/codecs/request_room.h"
 #include "server/rpc/detached_rows.h"
 #include "server/rpc/parsed_size.h"
 #include "server/rpc/service_context.h"
@@ -114,8 +115,7 @@ class Call {
 
   std::optional<int64_t> allowance_;
   bool entered_ = false;
-  Reservation memory_;
-  Reservation share_;  // The same, in its client's share of the queue.
+  RequestRoom room_{service_.scheduler, client_};
   std::unique_ptr<Codec> codec_;
   DetachedRows rows_;
   Plan plan_;

@@ -21,9 +21,9 @@ class ActiveJob;
 // One queue: the policy that decides which pieces run together and when. It has no threads, locks
 // or clock of its own.
 //
-// Clients take turns, a batch each. So do the keys of a client, and the jobs of such a key take a
-// piece each. Other clients' jobs with that key fill the batch, in turn too. So a request waits for
-// one batch of each other client, however many jobs or keys that client has.
+// Clients take turns, a batch each. So do the keys of a client, and the jobs of such a key give a
+// piece each, as a rule. Other clients' jobs with that key fill the batch, in turn too. So a
+// request waits for one batch of each other client, however many jobs or keys that client has.
 class Batcher {
   struct Line;
 

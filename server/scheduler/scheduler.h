@@ -22,7 +22,7 @@ struct SchedulerOptions {
   int64_t max_unsent_bytes = int64_t{2} << 30;
   // How long a batch that is not full waits for company although a lane is idle.
   absl::Duration max_batch_delay = absl::ZeroDuration();
-  // Bounds how long a lane spends answering one batch's jobs.
+  // Bounds a batch's pieces, and so how long its lane spends answering their jobs.
   int max_batch_requests = 1024;
   // Whether a job goes where it should finish first. Otherwise the GPUs take all that they can.
   bool route_by_cost = false;
@@ -67,7 +67,7 @@ class Scheduler {
   // UNAVAILABLE, which is worth a retry, when the queue or the client's share of it is full.
   // RESOURCE_EXHAUSTED when the request could never fit.
   absl::StatusOr<Admission> Admit(Account* client, int64_t request_bytes);
-  // The same with no regard to shares, for what an admitted request needs later.
+  // The same with no regard to shares.
   absl::StatusOr<Reservation> Admit(int64_t request_bytes);
 
   // For a request that has yet to arrive: UNAVAILABLE if the client's last few were refused, and

@@ -258,7 +258,7 @@ def test_limits_of_a_bit_buffer(capped: Client) -> None:
 
 def test_limits_of_shared_memory(start_capped: Start, tmp_path: Path) -> None:
     path = str(tmp_path / "shm")
-    server = start_capped(f"--shm-socket={path}")
+    server = start_capped(f"--shm-socket={path}", "--max-queue-bytes=2GiB")
     with Client(server.address) as client, Region(path, GIB + 8) as region:
         rows = {"packed": {"shared_data": region.span(0, GIB + 8), "row_bytes": 8}}
         detail = failure("RESOURCE_EXHAUSTED", client.call, "Hash", input=rows)

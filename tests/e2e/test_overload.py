@@ -224,8 +224,28 @@ def test_the_copy_that_work_needs_counts_in_the_queue(start_server, connect, met
     assert detail.needed == pytest.approx(MIB, rel=0.01)
     assert len(tight.call("Hash", input=HALF_MIB_ROWS).values) == MIB // 2 // 64
 
-    enough = connect(start_server(f"--max-queue-bytes={detail.needed}").address)
+    enough = connect(start_server("--max-queue-bytes=1280KiB").address)
     assert enough.call(method, **fields).HasField("execution")
+
+
+@pytest.mark.parametrize("layout", [{"row_bytes": 1}, {"lines": True}])
+@pytest.mark.parametrize("method", ["Nearest", "EditDistance"])
+def test_the_offsets_of_that_copy_count_too(start_server, connect, method, layout):
+    server = start_server("--max-batch-delay-us=10000000")
+    rows = {"packed": {"data": b"\n" * 10_000, **layout}}
+    if method == "Nearest":
+        request = pb.NearestRequest(input=ONE_ROW, candidates=rows)
+    else:
+        request = pb.EditDistanceRequest(left=rows, right=ONE_ROW)
+    call = getattr(connect(server.address).stub, method).future(request)
+    wait_for_metric(server, 1, "queue_requests")
+    assert 45_000 < server.metrics().total("queue_bytes") < 65_000
+    call.cancel()
+    wait_for_metric(server, 0, "queue_bytes")
+
+    # It never fits, so it must not be told to retry.
+    tight = connect(start_server("--max-queue-bytes=45KB").address)
+    assert failure("RESOURCE_EXHAUSTED", tight.send, request).reason == "REQUEST_TOO_LARGE"
 
 
 class StallingLink:

@@ -4,6 +4,7 @@
 
 #include "server/backend/cpu_backend.h"
 #include "server/rpc/codecs/codec.h"
+#include "server/rpc/codecs/request_room.h"
 #include "server/scheduler/scheduler.h"
 #include "server/shm/region_table.h"
 
@@ -14,12 +15,12 @@ struct DecodeRig {
   explicit DecodeRig(Pinner pin = [](absl::Span<char> /*bytes*/) { return nullptr; })
       : regions({}, std::move(pin)) {}
 
-  DecodeContext context() { return {regions, scheduler, memory}; }
+  DecodeContext context() { return {regions, room}; }
 
   SchedulerObserver observer;
   Scheduler scheduler{{}, MakeCpuBackend({.threads = 1}), {}, observer};
   RegionTable regions;
-  Reservation memory;
+  RequestRoom room{scheduler, nullptr};
 };
 
 }  // namespace warpstring

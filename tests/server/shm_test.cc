@@ -199,7 +199,7 @@ TEST_F(SharedCodecTest, ReadsDataInPlaceButCopiesAndCountsOffsets) {
   v1::Packed& packed = *request_.mutable_input()->mutable_packed();
   Name(packed.mutable_shared_data(), 1, 100);
   Name(packed.mutable_shared_offsets(), 101, sizeof(offsets));
-  rig_.memory = rig_.scheduler.Admit(5000).value();
+  ASSERT_TRUE(rig_.room.Grow(5000).ok());
 
   const Plan plan = codec_->Decode(rig_.context()).value();
   EXPECT_TRUE(plan.input_pinned);

@@ -20,18 +20,15 @@
 namespace warpstring {
 
 class RegionTable;
-class Scheduler;
-struct Account;
+class RequestRoom;
 
 // What it takes to decode a request whose bytes lie outside its message.
 struct DecodeContext {
   const RegionTable& regions;
-  Scheduler& scheduler;
-  Reservation& memory;  // The request's room in the queue, which grows by what is copied.
+  RequestRoom& room;
   std::string_view detached_data;  // Unless it is empty, it stands for input.packed.data.
   bool detached_pinned = false;
   const std::map<std::string, int64_t>* limits = nullptr;  // By flag. Null means the defaults.
-  Account* client = nullptr;
 };
 
 struct Plan;

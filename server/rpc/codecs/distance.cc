@@ -50,10 +50,9 @@ absl::Status AddDistancePrelude(std::array<DistancePrelude::Side, 2> sides, int6
           AboutRowsField(field, rows.CheckRowBytes(context.limits->at("max-row-bytes"))));
     }
   }
-  if (shared_bytes > 0) WS_RETURN_IF_ERROR(AdmitMore(shared_bytes, context));
-  auto prelude =
-      std::make_unique<DistancePrelude>(std::move(sides), static_cast<int>(plan.steps.size()),
-                                        std::move(make_work), context.scheduler, context.client);
+  if (shared_bytes > 0) WS_RETURN_IF_ERROR(context.room.Grow(shared_bytes));
+  auto prelude = std::make_unique<DistancePrelude>(
+      std::move(sides), static_cast<int>(plan.steps.size()), std::move(make_work), context.room);
   WS_RETURN_IF_ERROR(prelude->Start());
   plan.prelude = std::move(prelude);
   return absl::OkStatus();

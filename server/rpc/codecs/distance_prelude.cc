@@ -16,6 +16,13 @@ namespace {
 // Copying this much takes about as long as handing it to another thread.
 constexpr int64_t kInlinePreparationWeight = 64 << 10;
 
+// By how much a copy with offsets is larger than the rows as they came, which is all that the
+// request was given room for.
+int64_t AddedOffsetBytes(const Input& rows) {
+  if (rows.form() == Input::Form::kLines) return rows.CountRows() * (Input::kRowWeight - 1);
+  return rows.form() == Input::Form::kFixed ? rows.CountRows() * Input::kRowWeight : 0;
+}
+
 // Runs a function as the one piece of a job with no rows.
 class ErrandStage final : public Stage {
  public:
@@ -51,12 +58,11 @@ absl::Status AboutRowsField(const std::string& field, const absl::Status& error)
 }
 
 DistancePrelude::DistancePrelude(std::array<Side, 2> sides, int steps, MakeWork make_work,
-                                 Scheduler& scheduler, Account* client)
+                                 RequestRoom& room)
     : sides_(std::move(sides)),
       steps_(steps),
       make_work_(std::move(make_work)),
-      scheduler_(scheduler),
-      client_(client),
+      room_(room),
       next_side_(steps > 0 ? 0 : 2) {}
 
 absl::Status DistancePrelude::Start() {
@@ -111,17 +117,8 @@ absl::Status DistancePrelude::TakeStepped(Answer answer) {
 }
 
 absl::Status DistancePrelude::Prepare() {
-  // The offsets of very short lines take more room than the request was given.
-  int64_t excess = 0;
-  for (const Side& side : sides_) {
-    if (side.rows.form() != Input::Form::kLines) continue;
-    excess += side.rows.CountRows() * Input::kRowWeight - side.rows.bytes();
-  }
-  if (excess > kInlinePreparationWeight) {
-    absl::StatusOr<Admission> room = scheduler_.Admit(client_, excess);
-    WS_RETURN_IF_ERROR(room.status());
-    offsets_room_ = *std::move(room);
-  }
+  const int64_t excess = AddedOffsetBytes(sides_[0].rows) + AddedOffsetBytes(sides_[1].rows);
+  if (excess > Scheduler::kMinRequestBytes) WS_RETURN_IF_ERROR(room_.Grow(excess));
   absl::StatusOr<DistanceWork> work = make_work_(sides_[0].rows, sides_[1].rows);
   WS_RETURN_IF_ERROR(work.status());
   work_ = *std::move(work);

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/distance/distance.h"
 #include "server/rpc/codecs/prelude.h"
-#include "server/scheduler/scheduler.h"
+#include "server/rpc/codecs/request_room.h"
 
 namespace warpstring {
 
@@ -27,8 +27,7 @@ class DistancePrelude final : public Prelude {
   using MakeWork = std::function<absl::StatusOr<DistanceWork>(const Input&, const Input&)>;
 
   // If there are steps, the plan's job gives the first side's rows after them.
-  DistancePrelude(std::array<Side, 2> sides, int steps, MakeWork make_work, Scheduler& scheduler,
-                  Account* client);
+  DistancePrelude(std::array<Side, 2> sides, int steps, MakeWork make_work, RequestRoom& room);
 
   // Call this first. It may leave nothing to do.
   absl::Status Start();
@@ -44,11 +43,9 @@ class DistancePrelude final : public Prelude {
   std::array<Side, 2> sides_;
   const int steps_;
   const MakeWork make_work_;
-  Scheduler& scheduler_;
-  Account* client_;
+  RequestRoom& room_;
   int next_side_;                  // For the steps; 2 once they are done.
   std::array<Answer, 2> stepped_;  // Their quotas go on counting for the work's copy.
-  Admission offsets_room_;
   std::optional<DistanceWork> work_;
 };
 

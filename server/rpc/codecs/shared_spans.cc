@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
+#include "server/rpc/codecs/request_room.h"
 #include "server/rpc/codecs/rows.h"
-#include "server/scheduler/scheduler.h"
 #include "server/shm/region_table.h"
 
 namespace warpstring {
@@ -31,15 +31,6 @@ absl::Status CheckSize(int64_t bytes, int64_t limit) {
 }  // namespace
 
 // Asks for the sum, so that a request which could never fit is not told to retry.
-absl::Status AdmitMore(int64_t bytes, const DecodeContext& context) {
-  const int64_t total = context.memory.bytes() + bytes;
-  context.memory.Release();
-  absl::StatusOr<Reservation> memory = context.scheduler.Admit(total);
-  if (!memory.ok()) return memory.status();
-  context.memory = *std::move(memory);
-  return absl::OkStatus();
-}
-
 absl::Status SharedSpans::Decode(const v1::Rows& input, const v1::SharedSpan* output,
                                  const DecodeContext& context, Plan& plan) {
   if (output != nullptr) {
@@ -118,7 +109,7 @@ absl::Status SharedSpans::DecodeInput(const v1::Rows& input, const DecodeContext
                                context.regions.options().max_request_bytes));
   if (packed.has_shared_offsets()) {
     // Offsets that the client could change after their check would point anywhere.
-    WS_RETURN_IF_ERROR(AdmitMore(std::ssize(offsets), context));
+    WS_RETURN_IF_ERROR(context.room.Grow(std::ssize(offsets)));
     plan.own_data = std::make_unique<const std::string>(offsets);
     offsets = *plan.own_data;
   }

@@ -13,9 +13,6 @@
 
 namespace warpstring {
 
-// Makes room in the queue for a copy out of shared memory.
-absl::Status AdmitMore(int64_t bytes, const DecodeContext& context);
-
 // The shared memory that one request names. It keeps those regions mapped.
 class SharedSpans {
  public:

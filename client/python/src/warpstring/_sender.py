@@ -45,7 +45,7 @@ class Sender:
             except Error as error:
                 if not is_request_too_large(error):
                     raise
-                message = f"the patterns alone do not fit the server's --max-request-bytes: {error}"
+                message = f"the patterns alone are too large for the server: {error}"
                 raise ResourceExhaustedError(
                     message, reason="REQUEST_TOO_LARGE", field=field, needed=error.needed
                 ) from None
