@@ -14,7 +14,7 @@ from rig import Load, Rig, check_digest
 from settings import KIB, MIB
 
 # Each queue holds about a fifth of a second of its load, so that a short run sees it turn over.
-QUEUE_MIB = {"cuda": 24, "cpu": 2}
+QUEUE_MIB = {"cuda": 48, "cpu": 2}
 OTHER_MIB = {"max-unsent-bytes": 16, "max-receive-bytes": 128}
 CLIENT_CORES = 2
 # One thread may fall behind with the GPU's large requests, and its backlog would count as waiting.
