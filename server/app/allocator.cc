@@ -8,7 +8,7 @@ const char* malloc_conf =
     // Freed pages go back to the kernel over ten seconds, also those of idle threads.
     "background_thread:true,dirty_decay_ms:10000,"
     // Each arena keeps its own peak meanwhile. With the default of four a core, a flood on 16 cores
-    // takes twice the memory, and no load is faster.
+    // takes twice the memory, and gRPC is no faster.
     "narenas:8,"
     // A free run of 64 MiB or more goes back at once.
     "oversize_threshold:67108864,"
