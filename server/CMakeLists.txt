@@ -20,13 +20,17 @@ target_link_libraries(warpstring_files
   PUBLIC warpstring_options absl::statusor Threads::Threads
   PRIVATE warpstring_log absl::hash absl::strings)
 
-add_library(warpstring_access STATIC access/credentials.cc access/pem.cc access/token_set.cc)
+add_library(warpstring_access STATIC
+  access/credentials.cc access/pem.cc access/tls_session.cc access/token_set.cc)
 target_link_libraries(warpstring_access
-  PUBLIC warpstring_files
-  PRIVATE warpstring_log absl::strings OpenSSL::SSL)
+  PUBLIC warpstring_files absl::span OpenSSL::SSL
+  PRIVATE warpstring_log absl::strings)
 
-add_library(warpstring_net STATIC net/address.cc)
-target_link_libraries(warpstring_net PUBLIC warpstring_options absl::statusor absl::strings)
+add_library(warpstring_net STATIC
+  net/address.cc net/connection.cc net/connections.cc net/shedder.cc)
+target_link_libraries(warpstring_net
+  PUBLIC warpstring_options absl::flat_hash_map absl::statusor absl::strings absl::time
+         Threads::Threads)
 
 add_library(warpstring_shm STATIC
   shm/greeting.cc shm/region.cc shm/region_table.cc shm/shm_socket.cc shm/socket_file.cc)
@@ -49,6 +53,15 @@ set_source_files_properties(
   app/config_file.cc app/flags.cc app/health_check.cc app/settings.cc
   PROPERTIES COMPILE_OPTIONS -O0)
 
+add_custom_command(
+  OUTPUT health.pb.cc health.pb.h
+  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR}/rpc --cpp_out=. health.proto
+  DEPENDS rpc/health.proto
+  VERBATIM)
+add_library(warpstring_health_proto STATIC ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc)
+target_include_directories(warpstring_health_proto SYSTEM INTERFACE ${PROJECT_BINARY_DIR})
+target_link_libraries(warpstring_health_proto PUBLIC protobuf::libprotobuf)
+
 add_library(warpstring_rpc STATIC
   bits/bit_session.cc
   rpc/bit_messages.cc
@@ -68,10 +81,15 @@ add_library(warpstring_rpc STATIC
   rpc/codecs/transform.cc
   rpc/detached_rows.cc
   rpc/error_details.cc
+  rpc/fair_pool.cc
   rpc/grpc_server.cc
+  rpc/health.cc
+  rpc/inflate.cc
   rpc/message_checks.cc
   rpc/open_streams.cc
   rpc/parsed_size.cc
+  rpc/plain_ports.cc
+  rpc/reception.cc
   rpc/reflection.cc
   rpc/row_buffers.cc
   rpc/security.cc
@@ -84,7 +102,11 @@ add_library(warpstring_rpc STATIC
   rpc/wire.cc)
 target_link_libraries(warpstring_rpc
   PUBLIC warpstring_access warpstring_metrics warpstring_proto warpstring_shm
-  PRIVATE warpstring_log gRPC::grpc++_reflection)
+  PRIVATE warpstring_health_proto warpstring_log gRPC::grpc++_reflection ZLIB::ZLIB)
+if(gRPC_VERSION VERSION_GREATER_EQUAL 1.83)
+  target_sources(warpstring_rpc PRIVATE rpc/metered_endpoint.cc rpc/metered_ports.cc rpc/tls_pipe.cc)
+  target_compile_definitions(warpstring_rpc PRIVATE WARPSTRING_METERED_PORTS)
+endif()
 # Reflection needs the service's descriptor, which no code refers to, so the linker would drop it.
 target_link_options(warpstring_rpc INTERFACE
   LINKER:--undefined=descriptor_table_warpstring_2fv1_2fstring_5fservice_2eproto)
@@ -107,15 +129,6 @@ target_link_libraries(warpstring_app
   PRIVATE warpstring_httplib warpstring_library_logs warpstring_log CLI11::CLI11
           nlohmann_json::nlohmann_json)
 
-add_custom_command(
-  OUTPUT health.pb.cc
-  COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR}/rpc --cpp_out=. health.proto
-  DEPENDS rpc/health.proto
-  VERBATIM)
-# An object, as no code refers to it and the linker would leave it in an archive.
-add_library(warpstring_health_descriptor OBJECT ${CMAKE_CURRENT_BINARY_DIR}/health.pb.cc)
-target_link_libraries(warpstring_health_descriptor PUBLIC protobuf::libprotobuf)
-
 if(WARPSTRING_SANITIZE) # Sanitizers bring their own.
   add_library(warpstring_allocator INTERFACE)
 else()
@@ -125,7 +138,7 @@ endif()
 
 add_executable(warpstring-server main.cc)
 target_link_libraries(warpstring-server
-  PRIVATE warpstring_allocator warpstring_app warpstring_health_descriptor OpenSSL::Crypto)
+  PRIVATE warpstring_allocator warpstring_app OpenSSL::Crypto)
 
 if(WARPSTRING_SANITIZE MATCHES fuzzer)
   target_compile_options(warpstring_log PRIVATE -std=c++23) # For fmt, without __has_feature.

@@ -238,8 +238,10 @@ def how_full() -> Panels:
             "Bytes in the queue",
             "Queued requests count against --max-queue-bytes (1 GiB by default), and unsent "
             "results against --max-unsent-bytes (2 GiB). At either limit, calls get "
-            "UNAVAILABLE. High unsent bytes mean clients that read slowly." + ALL_METHODS,
+            "UNAVAILABLE. High unsent bytes mean clients that read slowly. Arriving messages "
+            "count against --max-receive-bytes (2 GiB)." + ALL_METHODS,
             {
+                "arriving, {{instance}}": series("receive_bytes"),
                 "queued, {{instance}}": series("queue_bytes"),
                 "unsent, {{instance}}": series("unsent_bytes"),
             },

@@ -70,7 +70,15 @@ absl::StatusOr<std::vector<Owned<X509>>> ReadCertificates(const std::string& pem
 
 absl::Status CheckCertificates(const std::string& pem) { return ReadCertificates(pem).status(); }
 
+// A trial applies OpenSSL's policy on weak keys and signatures.
 absl::Status CheckIdentity(const std::string& chain_pem, const std::string& key_pem) {
+  const Owned<SSL_CTX> trial(SSL_CTX_new(TLS_server_method()));
+  if (trial == nullptr) return RefuseWithCause("TLS is not available");
+  return UseIdentity(*trial, chain_pem, key_pem);
+}
+
+absl::Status UseIdentity(SSL_CTX& context, const std::string& chain_pem,
+                         const std::string& key_pem) {
   const auto chain = ReadCertificates(chain_pem);
   if (!chain.ok()) return chain.status();
   const Owned<EVP_PKEY> key(
@@ -83,14 +91,26 @@ absl::Status CheckIdentity(const std::string& chain_pem, const std::string& key_
   if (X509_check_private_key(chain->front().get(), key.get()) != 1) {
     return Refuse("the key does not belong to the first certificate");
   }
-  // A trial applies OpenSSL's policy on weak keys and signatures.
-  const Owned<SSL_CTX> trial(SSL_CTX_new(TLS_server_method()));
-  if (trial == nullptr) return RefuseWithCause("TLS is not available");
   for (const Owned<X509>& certificate : *chain) {
     const bool usable = certificate == chain->front()
-                            ? SSL_CTX_use_certificate(trial.get(), certificate.get()) == 1
-                            : SSL_CTX_add1_chain_cert(trial.get(), certificate.get()) == 1;
+                            ? SSL_CTX_use_certificate(&context, certificate.get()) == 1
+                            : SSL_CTX_add1_chain_cert(&context, certificate.get()) == 1;
     if (!usable) return RefuseWithCause("a certificate cannot be used");
+  }
+  if (SSL_CTX_use_PrivateKey(&context, key.get()) != 1)
+    return RefuseWithCause("the key cannot be used");
+  return absl::OkStatus();
+}
+
+// Their names go to the client, which may have several certificates to choose from.
+absl::Status TrustClientsOf(SSL_CTX& context, const std::string& roots_pem) {
+  const auto roots = ReadCertificates(roots_pem);
+  if (!roots.ok()) return roots.status();
+  for (const Owned<X509>& root : *roots) {
+    if (X509_STORE_add_cert(SSL_CTX_get_cert_store(&context), root.get()) != 1 ||
+        SSL_CTX_add_client_CA(&context, root.get()) != 1) {
+      return RefuseWithCause("a certificate cannot be used");
+    }
   }
   return absl::OkStatus();
 }

@@ -132,6 +132,8 @@ absl::Status Server::Listen(const ServerOptions& options) {
                             .bit_memory_bytes = bits_.memory.used(),
                             .open_calls = callers_.open(CallKind::kUnary),
                             .open_streams = callers_.open(CallKind::kStream),
+                            .open_connections = callers_.connections()->count(),
+                            .receive_bytes = callers_.connections()->memory().used(),
                             .clients = callers_.clients()});
   };
   auto http =

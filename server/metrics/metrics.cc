@@ -163,6 +163,8 @@ std::vector<prometheus::MetricFamily> CollectGauges(const Gauges& gauges,
   add("open_calls", "Unary calls, from their headers until their reply has left.",
       gauges.open_calls);
   add("open_streams", "Streams of any kind that are open.", gauges.open_streams);
+  add("open_connections", "Connections to the gRPC ports.", gauges.open_connections);
+  add("receive_bytes", "Bytes of messages that are arriving.", gauges.receive_bytes);
   add("clients", "Tokens, certificates or connections with recent calls.", gauges.clients);
 
   const auto add_device = [&](const SchedulerStats::Gpu& gpu, const Labels& device) {

@@ -36,6 +36,8 @@ struct Gauges {
   int64_t bit_memory_bytes = 0;
   int64_t open_calls = 0;
   int64_t open_streams = 0;
+  int64_t open_connections = 0;
+  int64_t receive_bytes = 0;
   int64_t clients = 0;
 };
 

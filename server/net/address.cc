@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <system_error>
@@ -29,55 +30,51 @@ absl::Status CannotListen(const Address& address, int error) {
   return CannotListen(address, std::generic_category().message(error));
 }
 
+SocketName NameOf(const void* bytes, socklen_t size) {
+  SocketName name = {.size = size};
+  std::memcpy(&name.storage, bytes, size);
+  return name;
+}
+
 // Returns errno, or 0 if a socket could be bound.
-int TryBind(int family, const sockaddr* name, socklen_t name_size) {
-  const int probe = socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+int TryBind(const SocketName& name) {
+  const int probe = socket(name.storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (probe < 0) return errno;
   const int on = 1;
   setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  const int error = bind(probe, name, name_size) == 0 ? 0 : errno;
+  const int error = bind(probe, name.get(), name.size) == 0 ? 0 : errno;
   close(probe);
   return error;
 }
 
-bool HasListener(const sockaddr* name, socklen_t name_size) {
+bool HasListener(const SocketName& name) {
   const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (probe < 0) return false;
   // One that we may not connect to could be live.
-  const bool answered = connect(probe, name, name_size) == 0 || errno == EAGAIN || errno == EACCES;
+  const bool answered =
+      connect(probe, name.get(), name.size) == 0 || errno == EAGAIN || errno == EACCES;
   close(probe);
   return answered;
 }
 
-absl::Status CheckUnixSocket(const Address& address) {
-  sockaddr_un name{.sun_family = AF_UNIX};
-  address.unix_path.copy(name.sun_path, kMaxUnixPathBytes);
-  const auto* generic_name = reinterpret_cast<const sockaddr*>(&name);
+absl::Status CheckUnixSocket(const Address& address, const SocketName& name) {
   std::error_code ignored;
   if (std::filesystem::is_socket(address.unix_path, ignored)) {
     // One that nobody answers was left by a crash, and gRPC replaces it.
-    if (HasListener(generic_name, sizeof(name))) return CannotListen(address, EADDRINUSE);
-    return absl::OkStatus();
+    return HasListener(name) ? CannotListen(address, EADDRINUSE) : absl::OkStatus();
   }
-  if (const int error = TryBind(AF_UNIX, generic_name, sizeof(name)); error != 0) {
+  if (const int error = TryBind(name); error != 0) {
     return CannotListen(address, error == EADDRINUSE ? EEXIST : error);
   }
   std::filesystem::remove(address.unix_path, ignored);
   return absl::OkStatus();
 }
 
-absl::Status CheckPort(const Address& address) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const std::string port = absl::StrCat(address.port);
-  if (const int error = getaddrinfo(address.host.c_str(), port.c_str(), &hints, &found)) {
-    return CannotListen(address, gai_strerror(error));
-  }
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
+absl::Status CheckPort(const Address& address, const std::vector<SocketName>& names) {
   bool bound = false;
   int error = 0;
-  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
-    error = TryBind(entry->ai_family, entry->ai_addr, entry->ai_addrlen);
+  for (const SocketName& name : names) {
+    error = TryBind(name);
     if (error == EADDRINUSE) return CannotListen(address, error);
     bound = bound || error == 0;
   }
@@ -124,8 +121,30 @@ std::string Address::ToString() const {
   return absl::StrCat(host, ":", port);
 }
 
+absl::StatusOr<std::vector<SocketName>> Resolve(const Address& address) {
+  if (address.is_unix()) {
+    sockaddr_un name{.sun_family = AF_UNIX};
+    address.unix_path.copy(name.sun_path, kMaxUnixPathBytes);
+    return std::vector{NameOf(&name, sizeof(name))};
+  }
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const std::string port = absl::StrCat(address.port);
+  if (const int error = getaddrinfo(address.host.c_str(), port.c_str(), &hints, &found)) {
+    return CannotListen(address, gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
+  std::vector<SocketName> names;
+  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
+    names.push_back(NameOf(entry->ai_addr, entry->ai_addrlen));
+  }
+  return names;
+}
+
 absl::Status CheckCanListen(const Address& address) {
-  return address.is_unix() ? CheckUnixSocket(address) : CheckPort(address);
+  const absl::StatusOr<std::vector<SocketName>> names = Resolve(address);
+  if (!names.ok()) return names.status();
+  return address.is_unix() ? CheckUnixSocket(address, names->front()) : CheckPort(address, *names);
 }
 
 }  // namespace warpstring

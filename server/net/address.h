@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -25,6 +28,17 @@ struct Address {
 
   bool operator==(const Address&) const = default;
 };
+
+// An address in the kernel's form.
+struct SocketName {
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
+
+  sockaddr_storage storage = {};
+  socklen_t size = 0;
+};
+
+// One or more.
+absl::StatusOr<std::vector<SocketName>> Resolve(const Address& address);
 
 // Says why nothing could listen there now. Our libraries do not: they give no cause, settle for
 // one of a name's addresses, and take over another process's Unix socket.

@@ -39,7 +39,7 @@ class BitStream final : public OpenStream {
                                               metrics_.name(), cancel_.get_token())),
         active_at_(Now()) {}
 
-  void OnReadDone(bool ok) override {
+  void OnMessage(bool ok) override {
     Lock lock(mutex_);
     if (Accepts(ok) && !service_.gate.TryEnter()) ending_ = ToGrpcStatus(Draining());
     std::unique_ptr<Message> message;

@@ -23,6 +23,13 @@ bool LooksExpired(absl::Duration elapsed, absl::Duration timeout) {
 
 }  // namespace
 
+absl::Status ReceiveFull() {
+  return MakeError(absl::StatusCode::kUnavailable,
+                   "the server is short of memory for messages that are arriving, and this "
+                   "connection holds much of it (--max-receive-bytes); send less at a time",
+                   {.reason = "RECEIVE_FULL"});
+}
+
 absl::Status Draining() {
   return MakeError(absl::StatusCode::kUnavailable, "the server is shutting down; retry elsewhere",
                    {.reason = "DRAINING"});

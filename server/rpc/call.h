@@ -22,6 +22,9 @@ namespace warpstring {
 // What a request gets once the server has begun to stop.
 absl::Status Draining();
 
+// For a call that is ended to free what its connection holds.
+absl::Status ReceiveFull();
+
 // How one request arrives and its answer leaves.
 class Transport {
  public:

@@ -8,8 +8,8 @@ namespace warpstring {
 
 // The limits on what clients may have open, and on what they are still sending.
 struct CallerOptions {
-  int max_connections = 4096;  // At each address.
-  int max_calls = 16'384;      // Unary ones.
+  int max_connections = 4096;
+  int max_calls = 16'384;  // Unary ones.
   int max_streams = 2048;
   int64_t max_receive_bytes = int64_t{2} << 30;
   absl::Duration upload_time = absl::Seconds(120);

@@ -32,11 +32,13 @@ absl::Status DeadlinesMissed() {
 Callers::Callers(const CallerOptions& options, int64_t max_request_bytes, const Clock& clock)
     : options_(options),
       clock_(clock),
+      connections_(
+          std::make_shared<Connections>(options.max_connections, options.max_receive_bytes)),
       uploads_(options.max_receive_bytes / 2, max_request_bytes, options.upload_time) {}
 
 absl::StatusOr<Callers::Pass> Callers::Enter(
-    uint64_t key, absl::FunctionRef<std::shared_ptr<const void>()> anchor, CallKind kind,
-    absl::Duration timeout) {
+    uint64_t key, uint64_t connection, absl::FunctionRef<std::shared_ptr<const void>()> anchor,
+    CallKind kind, absl::Duration timeout) {
   const auto index = static_cast<size_t>(kind);
   const int limit = kind == CallKind::kUnary ? options_.max_calls : options_.max_streams;
   const bool timed = timeout != absl::InfiniteDuration();
@@ -57,7 +59,7 @@ absl::StatusOr<Callers::Pass> Callers::Enter(
   }
   ++caller.open[index];
   ++open_[index];
-  return Pass(*this, caller, {kind, timeout, start});
+  return Pass(*this, caller, {connection, kind, timeout, start});
 }
 
 void Callers::Leave(const Pass& pass) {

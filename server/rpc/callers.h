@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "kernels/core/spin.h"
+#include "server/net/connections.h"
 #include "server/rpc/caller_options.h"
 #include "server/rpc/deadline_caps.h"
 #include "server/rpc/uploads.h"
@@ -41,6 +42,7 @@ class Callers {
 
     Account& account() const { return caller_->account; }
     Uploads::Sender& sender() const { return caller_->sender; }
+    uint64_t connection() const { return call_.connection; }
 
     // The call has ended with a result.
     void MarkServed() { call_.served = true; }
@@ -49,6 +51,7 @@ class Callers {
     friend class Callers;
 
     struct OpenCall {
+      uint64_t connection;
       CallKind kind;
       absl::Duration timeout;
       absl::Time start;
@@ -68,14 +71,16 @@ class Callers {
   // UNAVAILABLE if the client may open no more. `timeout` is infinite for a stream. For a new
   // client, what `anchor` gives is kept for as long as the key is, so that the key can be its
   // address.
-  absl::StatusOr<Pass> Enter(uint64_t key, absl::FunctionRef<std::shared_ptr<const void>()> anchor,
-                             CallKind kind, absl::Duration timeout);
+  absl::StatusOr<Pass> Enter(uint64_t key, uint64_t connection,
+                             absl::FunctionRef<std::shared_ptr<const void>()> anchor, CallKind kind,
+                             absl::Duration timeout);
 
   // Forgets clients that have long been idle, and reviews the uploads. Call it twice a second.
   void Review();
 
   const CallerOptions& options() const { return options_; }
   Uploads& uploads() { return uploads_; }
+  const std::shared_ptr<Connections>& connections() const { return connections_; }
   int64_t open(CallKind kind) const;
   int64_t clients() const;
 
@@ -96,6 +101,7 @@ class Callers {
 
   const CallerOptions options_;
   const Clock& clock_;
+  const std::shared_ptr<Connections> connections_;  // Sockets may outlive the server a little.
   alignas(64) Uploads uploads_;
 
   alignas(64) mutable BriefMutex mutex_;

@@ -1,27 +1,27 @@
 #include "server/rpc/grpc_server.h"
 
-#include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/ext/health_check_service_server_builder_option.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
 #include <deque>
 #include <map>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "server/files/poller.h"
-#include "server/log/log.h"
+#include "server/net/shedder.h"
 #include "server/rpc/bit_streams.h"
 #include "server/rpc/channel_settings.h"
 #include "server/rpc/codecs/codec.h"
 #include "server/rpc/codecs/distance.h"
 #include "server/rpc/codecs/min_hash.h"
-#include "server/rpc/receive_memory.h"
+#include "server/rpc/health.h"
+#include "server/rpc/ports.h"
 #include "server/rpc/reflection.h"
-#include "server/rpc/security.h"
 #include "server/rpc/streams.h"
 #include "server/rpc/unary_reactor.h"
 #include "warpstring/v1/string_service.grpc.pb.h"
@@ -32,19 +32,17 @@ namespace {
 using Generated = v1::StringService;
 
 // A connection that holds one of --max-connections and is no use is closed: one that is silent from
-// the start, one with no call, and one whose other end has gone.
+// the start, and one with no call.
 constexpr int kHandshakeMillis = 20'000;
 constexpr int kIdleConnectionMillis = 600'000;
-constexpr int kPingMillis = 300'000;
-constexpr int kPingTimeoutMillis = 60'000;
 
 // Beyond this many on one connection, gRPC makes a client wait in place of our refusing it.
 constexpr int kSpareCallsOnAConnection = 64;
 
-// StringService, with handlers that take raw bytes and begin at a call's headers.
+// StringService and health, with handlers that take raw bytes and begin at a call's headers.
 class Handlers final : public grpc::Service {
  public:
-  Handlers(Reception& reception, OpenStreams& streams, Metrics& metrics)
+  Handlers(Reception& reception, OpenStreams& streams, Health& health, Metrics& metrics)
       : reception_(reception), streams_(streams), metrics_(metrics) {
     using Request = v1::StreamRequest;
     AddOperation("Transform", Request::kTransformFieldNumber, MakeTransformCodec);
@@ -59,6 +57,8 @@ class Handlers final : public grpc::Service {
     AddStream(metrics.AddMethod("EditBits", /*runs_jobs=*/true), NewBitStream);
     AddStream(metrics.AddMethod("Stream", /*runs_jobs=*/false),
               [this](OpenStream::Basis& basis) { return NewMessageStream(basis, operations_); });
+    AddHealth("Check", health, &Health::Check);
+    AddHealth("Watch", health, &Health::Watch);
   }
 
  private:
@@ -89,12 +89,22 @@ class Handlers final : public grpc::Service {
             }));
   }
 
-  // As generated code does.
+  void AddHealth(const std::string& name, Health& health,
+                 StreamReactor* (Health::*serve)(Context&)) {
+    AddPath("/grpc.health.v1.Health/" + name, Rpc::BIDI_STREAMING,
+            new grpc::internal::CallbackBidiHandler<Bytes, Bytes>(
+                [&health, serve](Context* context) { return (health.*serve)(*context); }));
+  }
+
   void Add(const MethodMetrics& metrics, Rpc::RpcType type,
            grpc::internal::MethodHandler* handler) {
-    const std::string& path = paths_.emplace_back(
-        absl::StrCat("/", Generated::service_full_name(), "/", std::string(metrics.name())));
-    AddMethod(new Rpc(path.c_str(), type, nullptr));
+    AddPath(absl::StrCat("/", Generated::service_full_name(), "/", std::string(metrics.name())),
+            type, handler);
+  }
+
+  // As generated code does.
+  void AddPath(std::string path, Rpc::RpcType type, grpc::internal::MethodHandler* handler) {
+    AddMethod(new Rpc(paths_.emplace_back(std::move(path)).c_str(), type, nullptr));
     MarkMethodRawCallback(static_cast<int>(paths_.size()) - 1, handler);
   }
 
@@ -106,11 +116,6 @@ class Handlers final : public grpc::Service {
 };
 
 void LimitConnections(const CallerOptions& options, grpc::ServerBuilder& builder) {
-#ifdef GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS
-  builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, options.max_connections);
-#else
-  LogInfo("this version of gRPC has no limit on connections, so --max-connections does nothing");
-#endif
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
                              options.max_calls + options.max_streams + kSpareCallsOnAConnection);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeMillis);
@@ -119,10 +124,13 @@ void LimitConnections(const CallerOptions& options, grpc::ServerBuilder& builder
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMillis);
 }
 
-// It acts on every server that is built afterwards.
-bool EnableHealthService() {
-  grpc::EnableDefaultHealthCheckService(true);
-  return true;
+std::unique_ptr<Ports> MakePorts(const Credentials& credentials, const Callers& callers) {
+#ifdef WARPSTRING_METERED_PORTS
+  return MakeMeteredPorts(credentials, callers.connections());
+#else
+  const CallerOptions& options = callers.options();
+  return MakePlainPorts(credentials, options.max_connections, options.max_receive_bytes);
+#endif
 }
 
 class RunningServer final : public GrpcServer {
@@ -130,9 +138,9 @@ class RunningServer final : public GrpcServer {
   RunningServer(std::vector<Address> addresses, const Credentials& credentials, Callers& callers,
                 const ServiceContext& service, Metrics& metrics)
       : addresses_(std::move(addresses)),
-        reception_(credentials, callers, service),
-        receive_memory_(callers.options().max_receive_bytes),
-        handlers_(reception_, streams_, metrics),
+        ports_(MakePorts(credentials, callers)),
+        reception_(credentials, *ports_, callers, service),
+        handlers_(reception_, streams_, health_, metrics),
         reflection_metrics_(metrics.AddMethod("ServerReflectionInfo", /*runs_jobs=*/false)) {}
 
   ~RunningServer() override {
@@ -140,56 +148,61 @@ class RunningServer final : public GrpcServer {
   }
 
   absl::Status Listen(int64_t max_request_bytes, absl::Duration max_connection_age) {
-    [[maybe_unused]] static const bool enabled = EnableHealthService();
     grpc::ServerBuilder builder;
     ApplyChannelSettings(builder);
-    builder.SetResourceQuota(receive_memory_.quota());
+    builder.SetOption(std::make_unique<grpc::HealthCheckServiceServerBuilderOption>(nullptr));
     LimitConnections(reception_.callers().options(), builder);
     builder.SetMaxReceiveMessageSize(static_cast<int>(max_request_bytes + kRequestGraceBytes));
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);  // See inflate.h.
     if (max_connection_age > absl::ZeroDuration()) {
       builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
                                  static_cast<int>(absl::ToInt64Milliseconds(max_connection_age)));
     }
     builder.RegisterService(&handlers_);
     reflection_ = Reflection::AddTo(builder, streams_, reflection_metrics_);
-    for (Address& address : addresses_) {
-      WS_RETURN_IF_ERROR(CheckCanListen(address));
-      port_credentials_.push_back(MakePortCredentials(reception_.credentials()));
-      builder.AddListeningPort(address.ToString(), port_credentials_.back(),
-                               address.is_unix() ? nullptr : &address.port);
-    }
+    WS_RETURN_IF_ERROR(ports_->Prepare(builder, addresses_));
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return absl::UnavailableError("gRPC could not bind every address");
-    server_->GetHealthCheckService()->SetServingStatus(Generated::service_full_name(), true);
-    return absl::OkStatus();
+    return ports_->Open();
   }
 
   const std::vector<Address>& addresses() const override { return addresses_; }
 
-  void FailHealthChecks() override { server_->GetHealthCheckService()->Shutdown(); }
+  void FailHealthChecks() override { health_.Fail(); }
 
   void DrainStreams() override { streams_.Drain(); }
 
   void Shutdown(std::chrono::steady_clock::time_point deadline) override {
+    ports_->Close();
     server_->Shutdown(std::chrono::system_clock::now() +
                       (deadline - std::chrono::steady_clock::now()));
   }
 
  private:
+  void Shed(const std::stop_token& stop) {
+    Callers& callers = reception_.callers();
+    const auto end_calls = [&](uint64_t connection, Shedder::Step step) {
+      return step.streams ? streams_.Shed(connection, step.all)
+                          : callers.uploads().Shed(connection, step.all);
+    };
+    Shedder(*callers.connections(), reception_.service().max_request_bytes, end_calls).Run(stop);
+  }
+
   std::vector<Address> addresses_;
+  const std::unique_ptr<Ports> ports_;
   Reception reception_;
-  ReceiveMemory receive_memory_;
+  Health health_{reception_};
   OpenStreams streams_{reception_};
   Handlers handlers_;
   MethodMetrics& reflection_metrics_;
   std::unique_ptr<Reflection> reflection_;
-  std::vector<std::shared_ptr<grpc::ServerCredentials>> port_credentials_;
   std::unique_ptr<grpc::Server> server_;
   Poller reviews_{[this] {
     streams_.Review();
     reception_.callers().Review();
-    receive_memory_.Squeeze();
+    ports_->Review();
   }};
+  std::jthread shedder_{[this](const std::stop_token& stop) { Shed(stop); }};
 };
 
 }  // namespace

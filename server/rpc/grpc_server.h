@@ -15,10 +15,6 @@
 
 namespace warpstring {
 
-// How far past --max-request-bytes a request is still received, so that its error can name the
-// flag. gRPC itself refuses a larger one.
-inline constexpr int64_t kRequestGraceBytes = int64_t{32} << 20;
-
 struct ListenOptions {
   std::vector<Address> addresses;
   // After about this long, a client is asked to reconnect. Its open calls go on. Zero for never.

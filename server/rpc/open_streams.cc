@@ -1,8 +1,11 @@
 #include "server/rpc/open_streams.h"
 
 #include <utility>
+#include <vector>
 
 #include "server/rpc/call.h"
+#include "server/rpc/inflate.h"
+#include "server/rpc/security.h"
 
 namespace warpstring {
 namespace {
@@ -36,6 +39,18 @@ void OpenStream::Drain() {
   Advance(lock);
 }
 
+bool OpenStream::IsDismissed() {
+  const Lock lock(mutex_);
+  return finished_ || cancel_at_;
+}
+
+void OpenStream::Shed() {
+  Lock lock(mutex_);
+  if (!ending_) ending_ = CountRefusal(ReceiveFull(), metrics_);
+  Dismiss();
+  Advance(lock);
+}
+
 void OpenStream::Review() {
   Lock lock(mutex_);
   if (finished_) return;
@@ -44,6 +59,37 @@ void OpenStream::Review() {
   const bool overdue = cancel_at_ && std::chrono::steady_clock::now() > *cancel_at_;
   Advance(lock);
   if (overdue) context_.TryCancel();
+}
+
+void OpenStream::OnReadDone(bool ok) {
+  if (ok && IsCompressed(incoming_)) {
+    Decompress();
+  } else {
+    OnMessage(ok);
+  }
+}
+
+void OpenStream::Decompress() {
+  Lock lock(mutex_);
+  if (ending_) {
+    lock.unlock();
+    OnMessage(false);
+    return;
+  }
+  ++starting_;
+  lock.unlock();
+  owner_.reception_.Decompress(pass_, context_, incoming_,
+                               [this](const absl::Status& status) { OnDecompressed(status); });
+}
+
+void OpenStream::OnDecompressed(const absl::Status& status) {
+  Lock lock(mutex_);
+  if (!status.ok() && !ending_) ending_ = CountRefusal(status, metrics_);
+  lock.unlock();
+  OnMessage(status.ok());
+  lock.lock();
+  --starting_;
+  Advance(lock);
 }
 
 void OpenStream::OnDone() {
@@ -59,11 +105,10 @@ bool OpenStream::Accepts(bool read_ok) {
 
 void OpenStream::CheckToken() {
   if (tokens_ == nullptr || cancel_at_) return;
-  const Credentials& credentials = owner_.reception_.credentials();
-  std::shared_ptr<const TokenSet> tokens = credentials.tokens();
+  std::shared_ptr<const TokenSet> tokens = owner_.reception_.credentials().tokens();
   if (tokens == tokens_) return;
   tokens_ = std::move(tokens);
-  const absl::Status status = Authenticate(credentials, context_);
+  const absl::Status status = warpstring::CheckToken(*tokens_, context_);
   if (status.ok()) return;
   grpc::Status refusal = CountRefusal(status, metrics_);
   if (!ending_) ending_ = std::move(refusal);
@@ -95,11 +140,13 @@ StreamReactor* OpenStreams::Open(grpc::CallbackServerContext& context, MethodMet
   std::shared_ptr<const TokenSet> tokens = reception_.credentials().tokens();
   absl::StatusOr<Callers::Pass> pass =
       reception_.Admit(context, CallKind::kStream, absl::InfiniteDuration());
-  if (!pass.ok()) return new Refusal<StreamReactor>(pass.status(), metrics);
+  if (!pass.ok())
+    return new Refusal<StreamReactor>(reception_, context, CountRefusal(pass.status(), metrics));
   OpenStream::Basis basis = {*this, context, metrics, *std::move(pass), std::move(tokens)};
   OpenStream* stream = make(basis);
   const std::scoped_lock lock(mutex_);
-  open_.insert(stream);
+  stream->number_ = ++last_number_;
+  open_.emplace(stream->number_, stream);
   stream->Start(draining_);
   return stream;
 }
@@ -107,17 +154,27 @@ StreamReactor* OpenStreams::Open(grpc::CallbackServerContext& context, MethodMet
 void OpenStreams::Drain() {
   const std::scoped_lock lock(mutex_);
   draining_ = true;
-  for (OpenStream* stream : open_) stream->Drain();
+  for (const auto& [number, stream] : open_) stream->Drain();
+}
+
+bool OpenStreams::Shed(uint64_t connection, bool all) {
+  std::vector<OpenStream*> shed;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [number, stream] : open_) {
+    if (stream->pass_.connection() == connection && !stream->IsDismissed()) shed.push_back(stream);
+  }
+  for (size_t i = all ? 0 : shed.size() / 2; i < shed.size(); ++i) shed[i]->Shed();
+  return !shed.empty();
 }
 
 void OpenStreams::Review() {
   const std::scoped_lock lock(mutex_);
-  for (OpenStream* stream : open_) stream->Review();
+  for (const auto& [number, stream] : open_) stream->Review();
 }
 
 void OpenStreams::Forget(OpenStream* stream) {
   const std::scoped_lock lock(mutex_);
-  open_.erase(stream);
+  open_.erase(stream->number_);
 }
 
 }  // namespace warpstring

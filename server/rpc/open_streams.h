@@ -5,10 +5,10 @@
 #include <grpcpp/support/server_callback.h>
 
 #include <chrono>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 
 #include "absl/functional/function_ref.h"
 #include "kernels/core/spin.h"
@@ -36,10 +36,14 @@ class OpenStream : public StreamReactor {
 
   explicit OpenStream(Basis& basis);
 
+  void OnReadDone(bool ok) final;
   void OnDone() final;
 
  protected:
   using Lock = std::unique_lock<BriefMutex>;
+
+  // The end of a read, with its message in `incoming_` and not compressed.
+  virtual void OnMessage(bool ok) = 0;
 
   // These need the lock.
 
@@ -72,15 +76,20 @@ class OpenStream : public StreamReactor {
 
   void Start(bool draining);
   void Drain();
+  void Decompress();
+  void OnDecompressed(const absl::Status& status);
+  bool IsDismissed();
+  void Shed();
   void Review();
   // A stream outlives the tokens that were in force when it began.
   void CheckToken();
 
   OpenStreams& owner_;
   const Callers::Pass pass_;
+  int64_t number_ = 0;  // Counts up. Under the owner's lock.
   std::shared_ptr<const TokenSet> tokens_;
   std::optional<std::chrono::steady_clock::time_point> cancel_at_;
-  int starting_ = 0;  // Threads in StartUnlocked.
+  int starting_ = 0;  // Threads in StartUnlocked, and a message that is being decompressed.
   bool finished_ = false;
 };
 
@@ -94,8 +103,13 @@ class OpenStreams {
   StreamReactor* Open(grpc::CallbackServerContext& context, MethodMetrics& metrics,
                       absl::FunctionRef<OpenStream*(OpenStream::Basis&)> make);
 
+  const Reception& reception() const { return reception_; }
+
   // Each stream, now or later, answers what it has accepted and then ends with UNAVAILABLE.
   void Drain();
+
+  // Ends all of a connection's streams, or the newer half. False if it has none.
+  bool Shed(uint64_t connection, bool all);
 
   // Call it twice a second.
   void Review();
@@ -106,8 +120,9 @@ class OpenStreams {
   void Forget(OpenStream* stream);
 
   Reception& reception_;
-  std::mutex mutex_;  // Taken before that of any stream.
-  std::set<OpenStream*> open_;
+  std::mutex mutex_;                     // Taken before that of any stream.
+  std::map<int64_t, OpenStream*> open_;  // By number.
+  int64_t last_number_ = 0;
   bool draining_ = false;
 };
 

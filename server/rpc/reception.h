@@ -3,13 +3,15 @@
 #include <grpcpp/server_context.h>
 
 #include <optional>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/access/credentials.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/callers.h"
-#include "server/rpc/security.h"
+#include "server/rpc/fair_pool.h"
+#include "server/rpc/ports.h"
 #include "server/rpc/service_context.h"
 #include "server/rpc/wire.h"
 
@@ -18,15 +20,20 @@ namespace warpstring {
 // What every call but a health check passes on its headers alone, before a message of it is read.
 class Reception {
  public:
-  Reception(const Credentials& credentials, Callers& callers, const ServiceContext& service)
-      : credentials_(credentials), callers_(callers), service_(service) {}
+  Reception(const Credentials& credentials, const Ports& ports, Callers& callers,
+            const ServiceContext& service);
 
   absl::StatusOr<Callers::Pass> Admit(grpc::CallbackServerContext& context, CallKind kind,
-                                      absl::Duration timeout) {
-    if (absl::Status status = Authenticate(credentials_, context); !status.ok()) return status;
-    return callers_.Enter(
-        ClientKey(credentials_, context), [&] { return context.auth_context(); }, kind, timeout);
-  }
+                                      absl::Duration timeout);
+
+  // A call that is not admitted is under no limit on calls, yet stays open until its client has
+  // read the reply. So it counts as memory of its connection.
+  Connection::Charge ChargeUnlimitedCall(grpc::CallbackServerContext& context) const;
+
+  // Inflates an admitted call's message on another thread, which then calls `done`. The call must
+  // not finish before that.
+  void Decompress(const Callers::Pass& pass, const grpc::CallbackServerContext& context,
+                  grpc::ByteBuffer& message, absl::AnyInvocable<void(const absl::Status&)> done);
 
   const Credentials& credentials() const { return credentials_; }
   Callers& callers() { return callers_; }
@@ -34,8 +41,10 @@ class Reception {
 
  private:
   const Credentials& credentials_;
+  const Ports& ports_;
   Callers& callers_;
   const ServiceContext& service_;
+  FairPool inflaters_;
 };
 
 // Counts a call that ends outside of any request, and gives the status to end it with.
@@ -48,11 +57,15 @@ inline grpc::Status CountRefusal(const absl::Status& cause, MethodMetrics& metri
 template <typename Reactor>
 class Refusal final : public Reactor {
  public:
-  Refusal(const absl::Status& cause, MethodMetrics& metrics) {
-    this->Finish(CountRefusal(cause, metrics));
+  Refusal(const Reception& reception, grpc::CallbackServerContext& context, grpc::Status status)
+      : charge_(reception.ChargeUnlimitedCall(context)) {
+    this->Finish(std::move(status));
   }
 
   void OnDone() override { delete this; }
+
+ private:
+  const Connection::Charge charge_;
 };
 
 }  // namespace warpstring

@@ -3,6 +3,7 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server.h>
 
 #include <optional>
@@ -28,12 +29,18 @@ class NoPlugins final : public grpc::ServerBuilderOption {
   }
 };
 
+// It acts on every server that is built afterwards, unless that has a health service of its own.
+bool ListHealthService() {
+  grpc::EnableDefaultHealthCheckService(true);
+  return true;
+}
+
 // Passes each question on as a call of its own, and reads the next once the answer has left.
 class Relay final : public OpenStream {
  public:
   Relay(Basis& basis, grpc::GenericStub& inner) : OpenStream(basis), inner_(inner) {}
 
-  void OnReadDone(bool ok) override {
+  void OnMessage(bool ok) override {
     Lock lock(mutex_);
     reading_ = false;
     answering_ = Accepts(ok);
@@ -94,7 +101,8 @@ class GuardedReflection final : public Reflection, public grpc::CallbackGenericS
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override {
     if (context->method() != kMethod && context->method() != kAlphaMethod) {
-      return CallbackGenericService::CreateReactor(context);  // UNIMPLEMENTED.
+      return new Refusal<StreamReactor>(streams_.reception(), *context,
+                                        {grpc::StatusCode::UNIMPLEMENTED, ""});
     }
     return streams_.Open(*context, metrics_,
                          [this](OpenStream::Basis& basis) { return new Relay(basis, inner_); });
@@ -102,6 +110,7 @@ class GuardedReflection final : public Reflection, public grpc::CallbackGenericS
 
  private:
   static std::unique_ptr<grpc::Server> StartInner(grpc::Service& described) {
+    [[maybe_unused]] static const bool enabled = ListHealthService();
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     return grpc::ServerBuilder().RegisterService(&described).BuildAndStart();
   }

@@ -29,7 +29,7 @@ class MessageStream final : public OpenStream {
         methods_(methods),
         window_(service_.limits.at("max-queue-bytes"), service_.limits.at("max-unsent-bytes")) {}
 
-  void OnReadDone(bool ok) override {
+  void OnMessage(bool ok) override {
     const Envelope envelope = ok ? ReadEnvelope(incoming_) : Envelope();
     Lock lock(mutex_);
     reading_ = false;

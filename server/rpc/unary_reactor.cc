@@ -7,18 +7,21 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/core/error.h"
 #include "server/rpc/call.h"
+#include "server/rpc/inflate.h"
 #include "server/rpc/wire.h"
 
 namespace warpstring {
 namespace {
 
-// Carries a Call over a unary RPC. Exactly one of OnCancel, OnReadDone, OnOverdue and OnNoRoom
-// takes the upload back, and only that one starts the call.
+// Carries a Call over a unary RPC. Exactly one of OnCancel, OnRequest, OnOverdue, OnNoRoom and
+// OnShed takes the upload back, and only that one starts the call.
 class UnaryCall final : public UnaryReactor, private Transport, private Uploads::Upload {
  public:
-  UnaryCall(Reception& reception, const Method& method, Callers::Pass pass, absl::Duration timeout,
-            grpc::ByteBuffer& response)
-      : Upload(pass.sender()),
+  UnaryCall(Reception& reception, const grpc::CallbackServerContext& context, const Method& method,
+            Callers::Pass pass, absl::Duration timeout, grpc::ByteBuffer& response)
+      : Upload(pass.sender(), pass.connection()),
+        reception_(reception),
+        context_(context),
         callers_(reception.callers()),
         method_(method),
         pass_(std::move(pass)),
@@ -28,18 +31,13 @@ class UnaryCall final : public UnaryReactor, private Transport, private Uploads:
   void Start() { callers_.uploads().Add(*this); }
 
   void OnReadDone(bool ok) override {
-    if (!callers_.uploads().Arrive(*this, ok ? std::optional(request_bytes()) : std::nullopt)) {
-      return;
-    }
     if (!ok) {
-      call_.Refuse(absl::CancelledError("the call ended before its request arrived"));
-      return;
-    }
-    call_.MarkArrival();
-    if (method_.make_codec == nullptr) {
-      call_.RunServerInfo();
-    } else {
-      call_.Run(method_.make_codec());
+      OnRequest(absl::CancelledError("the call ended before its request arrived"));
+    } else if (!IsCompressed(request_)) {
+      OnRequest(absl::OkStatus());
+    } else if (callers_.uploads().Keep(*this)) {
+      reception_.Decompress(pass_, context_, request_,
+                            [this](const absl::Status& status) { OnRequest(status); });
     }
   }
 
@@ -52,6 +50,21 @@ class UnaryCall final : public UnaryReactor, private Transport, private Uploads:
 
  private:
   void OnTurn() override { StartRead(&request_); }
+
+  void OnRequest(const absl::Status& status) {
+    const auto bytes = status.ok() ? std::optional(request_bytes()) : std::nullopt;
+    if (!callers_.uploads().Arrive(*this, bytes)) return;
+    if (!status.ok()) {
+      call_.Refuse(status);
+      return;
+    }
+    call_.MarkArrival();
+    if (method_.make_codec == nullptr) {
+      call_.RunServerInfo();
+    } else {
+      call_.Run(method_.make_codec());
+    }
+  }
 
   // Finishing also ends the read.
   void OnOverdue() override {
@@ -68,6 +81,8 @@ class UnaryCall final : public UnaryReactor, private Transport, private Uploads:
                            "(--max-receive-bytes); retry later",
                            {.reason = "UPLOADS_FULL"}));
   }
+
+  void OnShed() override { call_.Refuse(ReceiveFull()); }
 
   int64_t request_bytes() const override { return static_cast<int64_t>(request_.Length()); }
 
@@ -89,6 +104,8 @@ class UnaryCall final : public UnaryReactor, private Transport, private Uploads:
     Finish(ToGrpcStatus(status));
   }
 
+  Reception& reception_;
+  const grpc::CallbackServerContext& context_;
   Callers& callers_;
   const Method& method_;
   Callers::Pass pass_;
@@ -107,8 +124,9 @@ UnaryReactor* ServeUnary(Reception& reception, const Method& method,
   if (status.ok() && method.make_codec != nullptr) {
     status = reception.service().scheduler.CheckProspects(pass->account());
   }
-  if (!status.ok()) return new Refusal<UnaryReactor>(status, method.metrics);
-  auto* call = new UnaryCall(reception, method, *std::move(pass), timeout, response);
+  if (!status.ok())
+    return new Refusal<UnaryReactor>(reception, context, CountRefusal(status, method.metrics));
+  auto* call = new UnaryCall(reception, context, method, *std::move(pass), timeout, response);
   call->Start();
   return call;
 }

@@ -56,6 +56,12 @@ bool Uploads::Arrive(Upload& upload, std::optional<int64_t> bytes) {
   return true;
 }
 
+bool Uploads::Keep(Upload& upload) {
+  const Lock lock(mutex_);
+  upload.kept_ = upload.state_ != Upload::State::kOutside;
+  return upload.kept_;
+}
+
 bool Uploads::Withdraw(Upload& upload) {
   Lock lock(mutex_);
   if (upload.state_ != Upload::State::kWaiting) return false;
@@ -64,17 +70,39 @@ bool Uploads::Withdraw(Upload& upload) {
   return true;
 }
 
+bool Uploads::Shed(uint64_t connection, bool all) {
+  std::vector<Upload*> shed;
+  const auto gather = [&](const Ring<Upload, &Upload::link_>& ring) {
+    for (Upload* upload = ring.first(); upload != nullptr; upload = ring.After(*upload)) {
+      if (upload->connection_ == connection && !IsBusy(*upload)) shed.push_back(upload);
+    }
+  };
+  Lock lock(mutex_);
+  gather(receiving_);
+  for (Sender* sender = waiting_.first(); sender != nullptr; sender = waiting_.After(*sender)) {
+    gather(sender->waiting_);
+  }
+  if (!all) shed.erase(shed.begin(), shed.begin() + std::ssize(shed) / 2);
+  for (Upload* upload : shed) {
+    // Its retry must wait for room.
+    upload->sender_.expected_bytes_ = Expected(upload->sender_);
+    upload->state_ == Upload::State::kWaiting ? StopWaiting(*upload) : End(*upload);
+  }
+  GiveTurns(lock);
+  for (Upload* upload : shed) upload->OnShed();
+  return !shed.empty();
+}
+
 void Uploads::Review(absl::Time now) {
   std::vector<Upload*> overdue;
   Lock lock(mutex_);
   for (Upload* upload = receiving_.first(); upload != nullptr; upload = receiving_.After(*upload)) {
     if (!upload->seen_) upload->seen_ = now;
     if (upload->state_ == Upload::State::kFresh && now - *upload->seen_ >= kFreshUploadTime) {
-      upload->state_ = Upload::State::kSlow;
+      upload->state_ = Upload::State::kApart;
       fresh_bytes_ -= upload->bytes_;
     }
-    // OnOverdue must not overtake OnTurn.
-    if (now - *upload->seen_ >= max_time_ && giving_turns_ == 0) overdue.push_back(upload);
+    if (now - *upload->seen_ >= max_time_ && !IsBusy(*upload)) overdue.push_back(upload);
   }
   for (Upload* upload : overdue) End(*upload);
   GiveTurns(lock);
@@ -86,10 +114,15 @@ int64_t Uploads::Expected(const Sender& sender) const {
 }
 
 // A client's first upload may take any room, and its further ones only the first half. Once a first
-// one finds none, it sets `full`, and the room that comes free is kept for it.
+// one finds none, it sets `full`, and the room that comes free is kept for it. A mere guess
+// keeps no room and waits for none, or new clients that stall would hold up everyone. Should it be
+// wrong for many at once, the connections' memory sheds some.
 bool Uploads::MayBegin(const Sender& sender, bool& full) const {
   const int64_t bytes = Expected(sender);
   if (bytes <= kSmallUploadBytes) return true;
+  if (!sender.expected_bytes_) {
+    return sender.receiving_bytes_ == 0 || sender.receiving_bytes_ + bytes <= capacity_ / 4;
+  }
   if (full) return false;
   if (sender.receiving_bytes_ > 0) {
     return sender.receiving_bytes_ + bytes <= capacity_ / 4 &&
@@ -99,11 +132,16 @@ bool Uploads::MayBegin(const Sender& sender, bool& full) const {
   return !full;
 }
 
+// Nothing may end an upload before its OnTurn has returned, or once it is kept.
+bool Uploads::IsBusy(const Upload& upload) const {
+  return upload.kept_ || std::ranges::count(open_rounds_, upload.round_) > 0;
+}
+
 void Uploads::Begin(Upload& upload) {
-  upload.state_ = Upload::State::kFresh;
+  upload.state_ = upload.sender_.expected_bytes_ ? Upload::State::kFresh : Upload::State::kApart;
   upload.bytes_ = Expected(upload.sender_);
   upload.sender_.receiving_bytes_ += upload.bytes_;
-  fresh_bytes_ += upload.bytes_;
+  if (upload.state_ == Upload::State::kFresh) fresh_bytes_ += upload.bytes_;
   receiving_.PushBack(upload);
 }
 
@@ -159,11 +197,12 @@ void Uploads::GiveTurns(Lock& lock) {
     if (next != nullptr || !has_more) sender = next;
   }
   if (!begun.empty()) {
-    ++giving_turns_;
+    const int64_t round = open_rounds_.emplace_back(++last_round_);
+    for (Upload* upload : begun) upload->round_ = round;
     lock.unlock();
     for (Upload* upload : begun) upload->OnTurn();
     lock.lock();
-    --giving_turns_;
+    std::erase(open_rounds_, round);
   }
   lock.unlock();
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "absl/time/time.h"
 #include "kernels/core/spin.h"
@@ -19,10 +20,10 @@ class Uploads {
   class Sender;
 
   // A request that has yet to arrive. It must live until Arrive or Withdraw is true, or until
-  // OnOverdue or OnNoRoom.
+  // OnOverdue, OnNoRoom or OnShed.
   class Upload {
    public:
-    explicit Upload(Sender& sender) : sender_(sender) {}
+    Upload(Sender& sender, uint64_t connection) : sender_(sender), connection_(connection) {}
     Upload(const Upload&) = delete;
     Upload& operator=(const Upload&) = delete;
     virtual ~Upload() = default;
@@ -31,14 +32,19 @@ class Uploads {
     virtual void OnTurn() = 0;     // Start to receive, and then call Arrive.
     virtual void OnOverdue() = 0;  // After OnTurn: give up.
     virtual void OnNoRoom() = 0;   // Instead of OnTurn: refuse the call.
+    virtual void OnShed() = 0;     // Instead of OnTurn or after it: give up.
 
    private:
     friend class Uploads;
-    enum class State : uint8_t { kOutside, kWaiting, kFresh, kSlow };
+    // One that is kApart is being received, and holds up only its own client.
+    enum class State : uint8_t { kOutside, kWaiting, kFresh, kApart };
 
     Sender& sender_;
+    const uint64_t connection_;
     State state_ = State::kOutside;
+    bool kept_ = false;
     int64_t bytes_ = 0;
+    int64_t round_ = 0;               // In which it got its turn, if it had to wait.
     std::optional<absl::Time> seen_;  // By the first Review after its turn.
     RingLink<Upload> link_;
   };
@@ -60,11 +66,18 @@ class Uploads {
 
   void Add(Upload& upload);
 
-  // `bytes` is empty if the call ended first. False if the upload is overdue: OnOverdue ends it.
+  // `bytes` is empty if the call ended first. False if OnOverdue or OnShed ends the upload.
   [[nodiscard]] bool Arrive(Upload& upload, std::optional<int64_t> bytes);
+
+  // For one that has come but is not yet ready for Arrive: it keeps its room, and nothing else will
+  // end it. False as for Arrive.
+  [[nodiscard]] bool Keep(Upload& upload);
 
   // False if it has had its turn, or is about to.
   [[nodiscard]] bool Withdraw(Upload& upload);
+
+  // Gives up all of a connection's uploads, or the newer half. False if it has none.
+  bool Shed(uint64_t connection, bool all);
 
   // Call it about twice a second.
   void Review(absl::Time now);
@@ -75,6 +88,7 @@ class Uploads {
   // These need the lock.
   int64_t Expected(const Sender& sender) const;
   bool MayBegin(const Sender& sender, bool& full) const;
+  bool IsBusy(const Upload& upload) const;
   void Begin(Upload& upload);
   void End(Upload& upload);
   void StopWaiting(Upload& upload);
@@ -91,7 +105,8 @@ class Uploads {
   BriefMutex mutex_;
   int64_t fresh_bytes_ = 0;
   int64_t unasked_bytes_ = 0;
-  int giving_turns_ = 0;  // Threads that have left the lock to call OnTurn.
+  int64_t last_round_ = 0;
+  std::vector<int64_t> open_rounds_;  // Of the threads that have left the lock to call OnTurn.
   Ring<Upload, &Upload::link_> receiving_;
   Ring<Sender, &Sender::link_> waiting_;
 };

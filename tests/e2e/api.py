@@ -77,6 +77,10 @@ class Client:
         )
 
 
+def is_served(client: Client) -> bool:
+    return list(client.call("Multiply", left=[6], right=[7]).products) == [42]
+
+
 def make_rows(rows: Sequence[bytes], form: str = "blobs") -> Any:
     if form == "texts":
         return pb.Rows(texts=[row.decode() for row in rows])

@@ -6,6 +6,7 @@ WARPSTRING_TEST_DATA     the folder of test data (../shared/data)
 WARPSTRING_STUBS         stubs that stubs.py wrote earlier, for a machine without protoc
 """
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -83,6 +84,15 @@ def refused_start(bin_dir: Path) -> Callable[..., tuple[int, str]]:
         return ended.returncode, ended.stderr
 
     return run
+
+
+@pytest.fixture
+def connect() -> Iterator[Callable[..., Any]]:
+    """connect(address, ...) gives an api.Client that ends with the test."""
+    from api import Client
+
+    with contextlib.ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(Client(*arguments, **options))
 
 
 @pytest.fixture(scope="session")

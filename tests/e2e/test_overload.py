@@ -7,18 +7,12 @@ import threading
 
 import grpc
 import pytest
-from api import SERVICE, Client, failure, make_rows, pb, wait_for_metric
+from api import SERVICE, failure, is_served, make_rows, pb, wait_for_metric
 from server_process import PATIENCE_SECONDS, wait_until
 from shared_memory import Region
 
 MIB = 1 << 20
 REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
-
-
-@pytest.fixture
-def connect():
-    with contextlib.ExitStack() as stack:
-        yield lambda *arguments, **options: stack.enter_context(Client(*arguments, **options))
 
 
 @pytest.fixture
@@ -32,10 +26,6 @@ def held():
 
     yield messages
     ended.set()
-
-
-def is_served(client):
-    return list(client.call("Multiply", left=[6], right=[7]).products) == [42]
 
 
 def fill(start):
@@ -248,70 +238,8 @@ def test_the_offsets_of_that_copy_count_too(start_server, connect, method, layou
     assert failure("RESOURCE_EXHAUSTED", tight.send, request).reason == "REQUEST_TOO_LARGE"
 
 
-class StallingLink:
-    """Passes on the first `limit` bytes that one client sends to the server, and drops the rest."""
-
-    def __init__(self, server_address, limit):
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self.stalled = threading.Event()
-        host, _, port = server_address.rpartition(":")
-        self._server = socket.create_connection((host, int(port)))
-        threading.Thread(target=self._serve, args=[limit], daemon=True).start()
-
-    def close(self):
-        self._listener.close()
-        with self._server, contextlib.suppress(OSError):
-            self._server.shutdown(socket.SHUT_RDWR)
-
-    def _serve(self, limit):
-        with contextlib.suppress(OSError), self._listener.accept()[0] as client:
-            back = threading.Thread(target=self._answer, args=[client])
-            back.start()
-            self._copy(client, self._server, limit)
-            self.stalled.set()
-            back.join()
-
-    def _answer(self, client):
-        self._copy(self._server, client, 1 << 40)
-        with contextlib.suppress(OSError):
-            client.shutdown(socket.SHUT_RDWR)
-
-    @staticmethod
-    def _copy(source, target, limit):
-        with contextlib.suppress(OSError):
-            while limit > 0 and (data := source.recv(min(limit, MIB))):
-                target.sendall(data)
-                limit -= len(data)
-
-
 def resident_bytes(server):
     return server.metrics().total("process_resident_memory_bytes")
-
-
-def is_served_afresh(server):
-    with Client(server.address) as client, contextlib.suppress(grpc.RpcError):
-        return is_served(client)
-
-
-def test_half_sent_messages_stay_within_their_memory_and_do_not_shut_the_server(
-    start_server, connect, held
-):
-    server = start_server("--max-receive-bytes=32MiB")
-    before = resident_bytes(server)
-    message = pb.StreamRequest(hash={"input": make_rows([bytes(12 * MIB)])})
-    with contextlib.ExitStack() as stack:
-        links, streams = [], []
-        for _ in range(16):
-            links.append(StallingLink(server.address, 11 * MIB))
-            stack.callback(links[-1].close)
-            streams.append(connect(links[-1].address).stub.Stream(held(message)))
-            links[-1].stalled.wait(0.1)
-        wait_until(lambda: sum(not stream.done() for stream in streams) <= 8, "most are reset")
-        wait_until(lambda: is_served_afresh(server), "another client is served")
-        if "WARPSTRING_SHORT_TESTS" not in os.environ:  # A sanitizer keeps what is freed.
-            assert resident_bytes(server) - before < 8 * 11 * MIB
-    wait_for_metric(server, 0, "open_streams")
 
 
 @pytest.mark.skipif("WARPSTRING_SHORT_TESTS" in os.environ, reason="a sanitizer keeps memory")
@@ -337,20 +265,6 @@ def test_large_requests_reuse_the_memory_of_earlier_ones(start_server, connect):
     for _ in range(40):
         assert client.send(request).values == first.values
     assert resident_bytes(server) - before < 128 * MIB
-
-
-def test_connections_beyond_the_limit_are_closed(start_server, connect):
-    server = start_server("--max-connections=2")
-    if "has no limit on connections" in server.log():
-        pytest.skip("this version of gRPC cannot limit connections")
-    first, second = connect(server.address), connect(server.address)
-    assert is_served(first) and is_served(second)
-    with pytest.raises(grpc.RpcError) as refused:
-        is_served(connect(server.address))
-    assert refused.value.code().name == "UNAVAILABLE"
-    assert is_served(second)
-    first.channel.close()
-    wait_until(lambda: is_served_afresh(server), "the closed connection is noticed")
 
 
 def test_slow_and_odd_clients_of_the_metrics_port_do_not_hold_up_probes(start_server):

@@ -1,14 +1,17 @@
 """TLS and client certificates, and how they change."""
 
+import random
 import secrets
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import grpc
 import pytest
-from api import Client, failure
+from api import Client, failure, make_rows, pb
 from operator_files import Volume, make_expired, make_identity, openssl
+from server_process import PATIENCE_SECONDS
 
 HEALTH = "/grpc.health.v1.Health/Check"
 REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
@@ -66,6 +69,33 @@ def test_tls_is_the_only_way_in(start_server, volume, old, new):
     assert outcome(connect(server.address, [old])) == "OK"
     assert outcome(connect(server.address, [new])) == "UNAVAILABLE"
     assert outcome(Client(server.address)) == "UNAVAILABLE"
+
+
+def test_handshakes_that_never_end_are_closed_and_do_not_hold_up_the_exit(start_server, volume):
+    server = start_server(*tls_flags(volume))
+    host, _, port = server.address.rpartition(":")
+    with socket.create_connection((host, int(port)), PATIENCE_SECONDS) as silent:
+        assert silent.recv(1) == b""
+    with socket.create_connection((host, int(port))) as halfway:
+        halfway.sendall(b"\x16\x03\x01\x02\x00\x01")
+        with socket.create_connection((host, int(port))):
+            pass
+        assert server.get("/readyz")[0] == 200
+        assert server.stop() == 0
+    assert "--drain-seconds" not in server.log()
+
+
+def test_large_calls_go_both_ways_at_once(start_server, volume, old):
+    draw = random.Random(4)
+    sizes = [draw.randrange(1 << bits) for bits in range(23) for _ in range(3)]
+    rows = [draw.randbytes(size).hex().encode() for size in sizes]
+    with connect(start_server(*tls_flags(volume)).address, [old]) as client:
+        requests = (
+            pb.TransformRequest(input=make_rows([row]), steps=[{"upper": {}}]) for row in rows
+        )
+        calls = [client.stub.Transform.future(request) for request in requests]
+        for row, call in zip(rows, calls, strict=True):
+            assert call.result(PATIENCE_SECONDS).output.blobs == [row.upper()]
 
 
 def test_chain_with_an_intermediate(start_server, volume, old, tmp_path):

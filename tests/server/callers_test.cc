@@ -21,7 +21,7 @@ class CallersTest : public testing::Test, public Clock {
 
   absl::Status Open(uint64_t client, CallKind kind,
                     absl::Duration timeout = absl::InfiniteDuration()) {
-    auto pass = callers_.Enter(client, [this] { return anchor_; }, kind, timeout);
+    auto pass = callers_.Enter(client, client, [this] { return anchor_; }, kind, timeout);
     if (!pass.ok()) return pass.status();
     open_.push_back(*std::move(pass));
     return absl::OkStatus();
@@ -108,14 +108,16 @@ class UploadsTest : public testing::Test {
     void OnTurn() override { ++turns; }
     void OnOverdue() override { ++overdue; }
     void OnNoRoom() override { ++refusals; }
+    void OnShed() override { ++shed; }
 
     int turns = 0;
     int overdue = 0;
     int refusals = 0;
+    int shed = 0;
   };
 
-  Request& Add(int sender) {
-    Request& request = requests_.emplace_back(senders_[sender]);
+  Request& Add(int sender, uint64_t connection = 0) {
+    Request& request = requests_.emplace_back(senders_[sender], connection);
     uploads_.Add(request);
     return request;
   }
@@ -171,7 +173,9 @@ TEST_F(UploadsTest, SmallRequestsNeverWait) {
 }
 
 TEST_F(UploadsTest, StalledClientsLeaveRoomAndSoonHoldUpOnlyThemselves) {
-  for (int sender = 0; sender < 10; ++sender) EXPECT_GE(AddMany(sender, 100), 1);
+  for (int sender = 0; sender <= 10; ++sender) ASSERT_TRUE(uploads_.Arrive(Add(sender), kMost / 2));
+  requests_.clear();
+  for (int sender = 0; sender < 10; ++sender) EXPECT_GE(AddMany(sender, 5), 1);
   const Request& late = Add(10);
   EXPECT_EQ(late.turns, 0);
   ReviewAfter(absl::Seconds(1));
@@ -182,6 +186,32 @@ TEST_F(UploadsTest, StalledClientsLeaveRoomAndSoonHoldUpOnlyThemselves) {
   EXPECT_EQ(requests_[0].overdue, 1);
   EXPECT_FALSE(uploads_.Arrive(requests_[0], 1));
   EXPECT_EQ(requests_[4].turns, 1);
+}
+
+TEST_F(UploadsTest, NewClientsThatStallHoldUpNobody) {
+  ASSERT_TRUE(uploads_.Arrive(Add(0), kMost));
+  for (int sender = 1; sender < 20; ++sender) EXPECT_EQ(AddMany(sender, 10), 4);
+  EXPECT_EQ(AddMany(0, 10), 2);
+}
+
+TEST_F(UploadsTest, ShedsTheNewerUploadsOfOneConnection) {
+  const auto shed = [this] {
+    std::string marks;
+    for (const Request& request : requests_) marks += std::to_string(request.shed);
+    return marks;
+  };
+  for (int i = 0; i < 8; ++i) Add(0, 1 + i % 2);
+  ASSERT_TRUE(uploads_.Keep(requests_[0]));
+  EXPECT_TRUE(uploads_.Shed(1, /*all=*/false));
+  EXPECT_EQ(shed(), "00001010");
+  EXPECT_TRUE(uploads_.Shed(1, /*all=*/true));
+  EXPECT_EQ(shed(), "00101010");
+  EXPECT_FALSE(uploads_.Shed(1, /*all=*/true));
+  EXPECT_FALSE(uploads_.Withdraw(requests_[4]));
+  EXPECT_FALSE(uploads_.Keep(requests_[2]));
+  EXPECT_FALSE(uploads_.Arrive(requests_[2], 1));
+  EXPECT_TRUE(uploads_.Arrive(requests_[0], 1));
+  EXPECT_EQ(requests_[5].turns, 1);
 }
 
 TEST_F(UploadsTest, EveryUploadGetsOneTurnOrRefusalUnlessItIsWithdrawn) {

@@ -51,7 +51,8 @@ class Caller:
             hurried = quitting and self._dice.random() < 0.5
             timeout = _brief_time(self._dice) if hurried else self._patience
             rpc = self._channel.unary_unary(f"/{SERVICE}/{call.method}")
-            started.append((call, rpc.future(call.body, timeout=timeout), quitting))
+            future = rpc.future(call.body, timeout=timeout, compression=self._compression([call]))
+            started.append((call, future, quitting))
             if quitting and not hurried:
                 to_cancel.append(started[-1][1])
         if to_cancel:
@@ -83,6 +84,11 @@ class Caller:
     def edit_bits(self, calls: Sequence[Call], pause: float = 0, quits: bool = False) -> None:
         self._converse("EditBits", calls, (call.body for call in calls), pause, quits, set())
 
+    def _compression(self, calls: Sequence[Call]) -> grpc.Compression | None:
+        """Now and then, for what does not take long to compress."""
+        small = sum(len(call.body) for call in calls) < 1 << 20
+        return grpc.Compression.Gzip if small and self._dice.random() < 0.05 else None
+
     def _converse(
         self,
         rpc: str,
@@ -95,7 +101,8 @@ class Caller:
         expires = quits and self._dice.random() < 0.3
         wanted = self._dice.randrange(len(calls)) if quits and not expires else len(calls) + 1
         timeout = 3 * _brief_time(self._dice) if expires else self._patience
-        replies = self._channel.stream_stream(f"/{SERVICE}/{rpc}")(iter(bodies), timeout=timeout)
+        open_stream = self._channel.stream_stream(f"/{SERVICE}/{rpc}")
+        replies = open_stream(iter(bodies), timeout=timeout, compression=self._compression(calls))
         time.sleep(pause)
         received = 0
         try:

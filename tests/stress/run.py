@@ -18,7 +18,7 @@ from .worker import Round, Settings, serve
 _ROUND_SECONDS = 10
 _GAUGES = [
     *("queue_bytes", "queue_requests", "unsent_bytes", "cuda_streams_busy"),
-    *("shm_regions", "shm_bytes", "bit_buffers", "bit_memory_bytes"),
+    *("shm_regions", "shm_bytes", "bit_buffers", "bit_memory_bytes", "receive_bytes"),
 ]
 
 
