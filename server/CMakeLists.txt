@@ -27,7 +27,7 @@ target_link_libraries(warpstring_access
   PRIVATE warpstring_log absl::strings)
 
 add_library(warpstring_net STATIC
-  net/address.cc net/connection.cc net/connections.cc net/shedder.cc)
+  net/address.cc net/connection.cc net/connections.cc net/frame_meter.cc net/shedder.cc)
 target_link_libraries(warpstring_net
   PUBLIC warpstring_options absl::flat_hash_map absl::statusor absl::strings absl::time
          Threads::Threads)

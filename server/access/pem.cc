@@ -106,6 +106,8 @@ absl::Status UseIdentity(SSL_CTX& context, const std::string& chain_pem,
 absl::Status TrustClientsOf(SSL_CTX& context, const std::string& roots_pem) {
   const auto roots = ReadCertificates(roots_pem);
   if (!roots.ok()) return roots.status();
+  // An intermediate, or a client's own certificate, may stand for a root.
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(&context), X509_V_FLAG_PARTIAL_CHAIN);
   for (const Owned<X509>& root : *roots) {
     if (X509_STORE_add_cert(SSL_CTX_get_cert_store(&context), root.get()) != 1 ||
         SSL_CTX_add_client_CA(&context, root.get()) != 1) {

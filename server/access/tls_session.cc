@@ -97,10 +97,15 @@ const BIO_METHOD* TlsSession::Method() {
 absl::StatusOr<size_t> TlsSession::Decrypt(std::string_view& wire, absl::Span<char> text) {
   ERR_clear_error();
   incoming_ = wire;
+  const size_t owed = outgoing_.size();
   size_t size = 0;
   const int result = SSL_read_ex(ssl_, text.data(), text.size(), &size);
   wire = std::exchange(incoming_, {});
   if (result != 1 && SSL_get_error(ssl_, result) != SSL_ERROR_WANT_READ) return Failure();
+  // OpenSSL only declines, and its answers would pile up for a client that does not read.
+  if (established_ && outgoing_.size() > owed && SSL_version(ssl_) < TLS1_3_VERSION) {
+    return absl::UnavailableError("TLS: the client has asked to renegotiate");
+  }
   established_ = established_ || SSL_is_init_finished(ssl_) == 1;
   return result == 1 ? size : 0;
 }

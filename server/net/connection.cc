@@ -15,7 +15,9 @@ Connection::Charge::Charge(std::shared_ptr<Connection> connection, int64_t bytes
 Connection::Charge::~Charge() {
   if (connection_ == nullptr) return;
   connection_->held_ -= bytes_;
-  if (position_ < connection_->cut_) connection_->freed_before_cut_ += bytes_;
+  for (Snapshot* snapshot : {&connection_->at_sample_, &connection_->at_shedding_}) {
+    if (position_ < snapshot->charged) snapshot->freed += bytes_;
+  }
   connection_->memory_->Give(bytes_);
 }
 
@@ -29,6 +31,13 @@ bool Connection::MayRead() const {
 void Connection::Pause() {
   paused_ = true;
   memory_->RaiseAlarm();
+}
+
+// In this order, nothing is taken for held whose freeing would not be seen.
+void Connection::Take(Snapshot& snapshot) {
+  snapshot.freed = 0;
+  snapshot.charged = charged_.load();
+  snapshot.held = held_;
 }
 
 void Connection::ResumeIfAllowed() {

@@ -93,6 +93,14 @@ class Connection {
   friend class Connections;
   friend class Shedder;
 
+  // Follows what becomes of the bytes that were held at one moment.
+  struct Snapshot {
+    std::atomic<int64_t> charged = 0;
+    std::atomic<int64_t> freed = 0;
+    int64_t held = 0;
+  };
+
+  void Take(Snapshot& snapshot);
   void ResumeIfAllowed();
 
   const uint64_t id_;
@@ -105,9 +113,8 @@ class Connection {
 
   std::atomic<int64_t> held_ = 0;
   std::atomic<int64_t> charged_ = 0;  // Ever.
-  // Of what was charged before `cut_`, what has been freed since that was set.
-  std::atomic<int64_t> cut_ = 0;
-  std::atomic<int64_t> freed_before_cut_ = 0;
+  Snapshot at_sample_;
+  Snapshot at_shedding_;
   // What its client's other connections held when the Shedder last looked.
   std::atomic<int64_t> siblings_held_ = 0;
   std::atomic<bool> paused_ = false;

@@ -1,6 +1,7 @@
 #include "server/net/shedder.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <thread>
 #include <tuple>
@@ -19,9 +20,9 @@ constexpr absl::Duration kStepTime = absl::Milliseconds(100);
 // Longer than a stream that is ended gets for its last replies.
 constexpr absl::Duration kTimeBeforeClosing = absl::Seconds(3);
 
-// A connection has stalled if less than this part of what it holds came in the last two samples.
+// A connection has stalled if less than this part of what it holds came between two samples.
 constexpr int kStallDivisor = 64;
-constexpr absl::Duration kSampleTime = absl::Milliseconds(500);
+constexpr absl::Duration kSampleTime = absl::Seconds(1);
 
 constexpr std::chrono::milliseconds kBusyPause{5};
 constexpr std::chrono::milliseconds kIdlePause{250};
@@ -62,6 +63,7 @@ bool Shedder::Act(absl::Time now) {
 std::vector<Shedder::Holder> Shedder::Survey(absl::Time now) {
   const bool sample = now >= next_sample_;
   if (sample) next_sample_ = now + kSampleTime;
+  const bool eased = connections_.memory().used() <= connections_.memory().mark() / 8 * 7;
   std::vector<Holder> holders;
   std::vector<std::optional<uint64_t>> clients;
   absl::flat_hash_map<std::optional<uint64_t>, int64_t> held_by_client;
@@ -70,9 +72,13 @@ std::vector<Shedder::Holder> Shedder::Survey(absl::Time now) {
     records_.insert(earlier.extract(connection->id()));
     Record& record = records_[connection->id()];
     const int64_t held = connection->held_;
-    const int64_t charged = connection->charged_;
-    if (sample) record.samples = {record.samples[1], charged};
-    if (record.shedding && connection->freed_before_cut_ >= record.shedding->goal) {
+    const Connection::Snapshot& sampled = connection->at_sample_;
+    const int64_t gained = std::max<int64_t>(0, held - (sampled.held - sampled.freed));
+    if (sample) {
+      record.gained = gained;
+      connection->Take(connection->at_sample_);
+    }
+    if (eased || connection->at_shedding_.freed >= connection->at_shedding_.held / 3) {
       record.shedding.reset();
     }
     clients.push_back(connection->claimed_ ? std::optional(connection->client_) : std::nullopt);
@@ -80,7 +86,7 @@ std::vector<Shedder::Holder> Shedder::Survey(absl::Time now) {
     holders.push_back({.connection = std::move(connection),
                        .record = &record,
                        .held = held,
-                       .stalled = charged - record.samples[0] < held / kStallDivisor});
+                       .gained = std::max(gained, record.gained)});
   }
   for (size_t i = 0; i < holders.size(); ++i) {
     holders[i].client_held = held_by_client[clients[i]];
@@ -105,20 +111,16 @@ void Shedder::BeginShedding(std::vector<Holder>& holders, absl::Time now) const 
   const int64_t average = staying / std::ssize(candidates);
   const auto blame = [&](const Holder* holder) -> std::tuple<int, int64_t, int64_t> {
     if (holder->client_held > greedy_bytes_) return {3, holder->client_held, holder->held};
-    if (holder->stalled && holder->held >= average / 2) return {2, holder->held, 0};
-    if (holder->held >= average) return {1, -holder->held, 0};
-    return {0, holder->held, 0};
+    if (holder->held < average / 2) return {0, holder->held, 0};
+    if (holder->gained >= holder->held / kStallDivisor) return {1, -holder->held, 0};
+    return {2, -holder->gained * 1024 / holder->held, holder->held};
   };
   std::ranges::sort(candidates, std::greater(), blame);
   for (const Holder* holder : candidates) {
     if (staying <= mark) break;
     staying -= holder->held;
-    Connection& connection = *holder->connection;
-    connection.freed_before_cut_ = 0;
-    connection.cut_ = connection.charged_.load();
-    // What it holds is read again, as anything freed before the cut would never count.
-    holder->record->shedding = {
-        .goal = connection.held_ / 3, .due = now, .close_at = now + kTimeBeforeClosing};
+    holder->connection->Take(holder->connection->at_shedding_);
+    holder->record->shedding = {.due = now, .close_at = now + kTimeBeforeClosing};
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -38,14 +37,13 @@ class Shedder {
 
  private:
   struct Shedding {
-    int64_t goal = 0;  // Bytes to be freed, of those that it held at the start.
     size_t next_step = 0;
     absl::Time due;
     absl::Time close_at;
   };
 
   struct Record {
-    std::array<int64_t, 2> samples = {};  // Of Connection::charged_, the older first.
+    int64_t gained = 0;  // What it held at the last sample that it had not at the one before.
     std::optional<Shedding> shedding;
   };
 
@@ -55,7 +53,7 @@ class Shedder {
     Record* record = nullptr;
     int64_t held = 0;
     int64_t client_held = 0;
-    bool stalled = false;
+    int64_t gained = 0;  // What it has lately received and kept.
   };
 
   std::vector<Holder> Survey(absl::Time now);

@@ -147,12 +147,12 @@ class RunningServer final : public GrpcServer {
     if (server_ != nullptr) Shutdown(std::chrono::steady_clock::now());
   }
 
-  absl::Status Listen(int64_t max_request_bytes, absl::Duration max_connection_age) {
+  absl::Status Listen(absl::Duration max_connection_age) {
     grpc::ServerBuilder builder;
     ApplyChannelSettings(builder);
     builder.SetOption(std::make_unique<grpc::HealthCheckServiceServerBuilderOption>(nullptr));
     LimitConnections(reception_.callers().options(), builder);
-    builder.SetMaxReceiveMessageSize(static_cast<int>(max_request_bytes + kRequestGraceBytes));
+    builder.SetMaxReceiveMessageSize(static_cast<int>(reception_.max_message_bytes()));
     builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);  // See inflate.h.
     if (max_connection_age > absl::ZeroDuration()) {
       builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS,
@@ -214,7 +214,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const ListenOption
                                                               Metrics& metrics) {
   auto server =
       std::make_unique<RunningServer>(options.addresses, credentials, callers, service, metrics);
-  WS_RETURN_IF_ERROR(server->Listen(service.max_request_bytes, options.max_connection_age));
+  WS_RETURN_IF_ERROR(server->Listen(options.max_connection_age));
   return server;
 }
 

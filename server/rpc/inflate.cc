@@ -72,6 +72,7 @@ absl::Status Inflate(grpc::ByteBuffer& message, int64_t max_bytes,
     stream.avail_out = size;
     while (result == Z_OK && stream.avail_out > 0) {
       for (; stream.avail_in == 0 && next != input.end(); ++next) {
+        if (next != input.begin()) *(next - 1) = {};  // Or it would count beside its content.
         stream.next_in = const_cast<Bytef*>(next->begin());
         stream.avail_in = next->size();
       }

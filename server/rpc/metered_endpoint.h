@@ -14,7 +14,7 @@ namespace warpstring {
 
 // Enters a socket in `connections`, and gives what gRPC should read and write in its place. gRPC
 // keeps the very buffers that it reads until their messages are parsed or dropped. So each buffer
-// is charged to the connection until it is freed, which counts half-sent messages exactly. gRPC's
+// is charged to the connection until it is freed, which counts half-sent messages. gRPC's
 // own TLS would copy them out of sight, so with a session that is done here. Null if there is no
 // room for the connection.
 std::unique_ptr<grpc_event_engine::experimental::EventEngine::Endpoint> MakeMeteredEndpoint(

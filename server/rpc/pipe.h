@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <utility>
 
 #include "absl/functional/any_invocable.h"
@@ -13,7 +14,12 @@
 namespace warpstring {
 
 using grpc_event_engine::experimental::EventEngine;
+using grpc_event_engine::experimental::Slice;
 using grpc_event_engine::experimental::SliceBuffer;
+
+inline std::string_view View(const Slice& slice) {
+  return {reinterpret_cast<const char*>(slice.data()), slice.size()};
+}
 
 // The bytes of one connection. Read and Write are those of gRPC's endpoints: one of each may be
 // under way, and either returns true for success or else calls `done` later. Unlike an endpoint, it

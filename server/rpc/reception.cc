@@ -14,6 +14,8 @@ namespace {
 // What gRPC keeps for an open call, with the largest headers that it takes.
 constexpr int64_t kOpenCallBytes = 32 << 10;
 
+constexpr int64_t kRequestGraceBytes = 32 << 20;
+
 absl::Status TooManyConnections(int limit) {
   return MakeError(absl::StatusCode::kUnavailable,
                    absl::StrCat("this client has its share of the ", limit,
@@ -47,15 +49,21 @@ Connection::Charge Reception::ChargeUnlimitedCall(grpc::CallbackServerContext& c
   return {ports_.PeerOf(context).value_or(Peer()).connection, kOpenCallBytes};
 }
 
+// It must stay well below where memory is shed, or its sender would be told to retry.
+int64_t Reception::max_message_bytes() const {
+  return std::min(service_.max_request_bytes + kRequestGraceBytes,
+                  callers_.options().max_receive_bytes / 8 * 5);
+}
+
 void Reception::Decompress(const Callers::Pass& pass, const grpc::CallbackServerContext& context,
                            grpc::ByteBuffer& message,
                            absl::AnyInvocable<void(const absl::Status&)> done) {
-  inflaters_.Add(&pass.account(), [this, &pass, &context, &message,
-                                   done = std::move(done)]() mutable {
-    done(context.IsCancelled() ? absl::CancelledError("the call was cancelled")
-                               : Inflate(message, service_.max_request_bytes + kRequestGraceBytes,
-                                         callers_.connections()->Find(pass.connection())));
-  });
+  inflaters_.Add(
+      &pass.account(), [this, &pass, &context, &message, done = std::move(done)]() mutable {
+        done(context.IsCancelled() ? absl::CancelledError("the call was cancelled")
+                                   : Inflate(message, max_message_bytes(),
+                                             callers_.connections()->Find(pass.connection())));
+      });
 }
 
 }  // namespace warpstring

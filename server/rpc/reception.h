@@ -35,6 +35,10 @@ class Reception {
   void Decompress(const Callers::Pass& pass, const grpc::CallbackServerContext& context,
                   grpc::ByteBuffer& message, absl::AnyInvocable<void(const absl::Status&)> done);
 
+  // A message somewhat over --max-request-bytes is still received, so that its error can name the
+  // flag. gRPC itself refuses one over this.
+  int64_t max_message_bytes() const;
+
   const Credentials& credentials() const { return credentials_; }
   Callers& callers() { return callers_; }
   const ServiceContext& service() const { return service_; }

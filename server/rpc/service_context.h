@@ -13,10 +13,6 @@
 
 namespace warpstring {
 
-// How far past --max-request-bytes a request is still received, so that its error can name the
-// flag. gRPC itself refuses a larger one.
-inline constexpr int64_t kRequestGraceBytes = int64_t{32} << 20;
-
 // What all calls share. It and what it refers to must outlive them.
 struct ServiceContext {
   Scheduler& scheduler;

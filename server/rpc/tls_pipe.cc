@@ -11,15 +11,9 @@
 namespace warpstring {
 namespace {
 
-using grpc_event_engine::experimental::Slice;
-
 constexpr size_t kTextBufferBytes = 64 << 10;
 // A record's header, tag and nonce, and some to spare.
 constexpr size_t kRecordOverheadBytes = 64;
-
-std::string_view View(const Slice& slice) {
-  return {reinterpret_cast<const char*>(slice.data()), slice.size()};
-}
 
 Slice ToSlice(std::string bytes) {
   auto* owner = new std::string(std::move(bytes));

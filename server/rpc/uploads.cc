@@ -72,9 +72,12 @@ bool Uploads::Withdraw(Upload& upload) {
 
 bool Uploads::Shed(uint64_t connection, bool all) {
   std::vector<Upload*> shed;
+  bool has_any = false;
   const auto gather = [&](const Ring<Upload, &Upload::link_>& ring) {
     for (Upload* upload = ring.first(); upload != nullptr; upload = ring.After(*upload)) {
-      if (upload->connection_ == connection && !IsBusy(*upload)) shed.push_back(upload);
+      if (upload->connection_ != connection) continue;
+      has_any = true;
+      if (!IsBusy(*upload)) shed.push_back(upload);
     }
   };
   Lock lock(mutex_);
@@ -90,7 +93,7 @@ bool Uploads::Shed(uint64_t connection, bool all) {
   }
   GiveTurns(lock);
   for (Upload* upload : shed) upload->OnShed();
-  return !shed.empty();
+  return has_any;
 }
 
 void Uploads::Review(absl::Time now) {

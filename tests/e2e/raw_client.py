@@ -13,6 +13,7 @@ from server_process import PATIENCE_SECONDS
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _DATA, _HEADERS, _RESET, _SETTINGS, _PING, _WINDOW_UPDATE = 0, 1, 3, 4, 6, 8
 _ACK, _END_STREAM, _END_HEADERS = 1, 1, 4
+_CANCEL = 8
 _INITIAL_WINDOW_SETTING = 4
 _FIRST_WINDOW = 65_535
 _FRAME_BYTES = 16_384
@@ -87,11 +88,18 @@ class RawClient:
         self.send(_frame(_HEADERS, _END_HEADERS, call.number, block))
         return call
 
-    def write(self, call: RawCall, data: bytes, last: bool = False, padding: int = 0) -> None:
+    def write(
+        self,
+        call: RawCall,
+        data: bytes,
+        last: bool = False,
+        padding: int = 0,
+        frame_bytes: int = _FRAME_BYTES,
+    ) -> None:
         """As flow control allows, until the call ends. `padding` goes in a frame of no meaning."""
 
         def room() -> int:
-            return min(self._window, self._initial_window + call.window, _FRAME_BYTES)
+            return min(self._window, self._initial_window + call.window, frame_bytes)
 
         rest = memoryview(data)
         while rest and self.wait(lambda: call.ended or room() > 0) and not call.ended:
@@ -101,6 +109,9 @@ class RawClient:
             flags = _END_STREAM if last and not rest else 0
             filler = _frame(0xF0, 0, 0, bytes(padding)) if padding else b""
             self.send(_frame(_DATA, flags, call.number, bytes(part)) + filler)
+
+    def reset(self, call: RawCall) -> None:
+        self.send(_frame(_RESET, 0, call.number, _CANCEL.to_bytes(4)))
 
     def stall(self, path: str, size: int) -> RawCall:
         """Starts a call, and sends all but the last byte of a message."""

@@ -1,6 +1,7 @@
 """What a connection can make the server hold, and that only its own client pays for it."""
 
 import contextlib
+import gzip
 import os
 import queue
 import random
@@ -98,7 +99,7 @@ def bystander(site):
 
 
 @pytest.mark.parametrize("transport", ["tcp", "unix", "tls"])
-def test_half_sent_bytes_are_counted_exactly_and_may_still_be_completed(start_site, transport):
+def test_half_sent_bytes_are_counted_and_may_still_be_completed(start_site, transport):
     site = start_site(transport=transport)
     raw, request = site.raw(), REQUEST.SerializeToString()
     call = raw.start(HASH)
@@ -136,12 +137,36 @@ def test_a_client_that_stalls_on_many_connections_loses_only_its_own_calls(
     assert sum(b"(--max-receive-bytes)" in call.headers for call in calls) >= 16
 
 
+@pytest.mark.parametrize("transport", ["tcp", "tls"])
+def test_a_storm_of_stalls_resets_and_hang_ups_leaves_nothing_behind(start_site, transport):
+    site = start_site("--upload-seconds=5", transport=transport)  # It may wait for itself.
+    packed = gzip.compress(bytes(9 * MIB))
+
+    def storm(seed):
+        draw = random.Random(seed)
+        for _ in range(12):
+            with site.raw(draw.choice(["greedy", "greedy", "greedy", None])) as raw:
+                for _ in range(draw.randrange(12)):
+                    call = raw.start(draw.choice([HASH, HASH, STREAM, BITS, CHECK, WATCH]), "gzip")
+                    body = draw.choice([b"", bytes(draw.randrange(12 * MIB)), packed])
+                    message = message_header(len(body), body is packed) + body
+                    raw.write(call, message[: -draw.randrange(4) or None], draw.random() < 0.2)
+                    if draw.random() < 0.2:
+                        raw.reset(call)
+
+    with bystander(site), ThreadPoolExecutor(6) as pool:
+        list(pool.map(storm, range(6)))
+    for gauge in ("receive_bytes", "open_calls", "open_streams", "queue_bytes", "unsent_bytes"):
+        wait_for_metric(site.server, 0, gauge)
+    wait_for_metric(site.server, 2, "open_connections")
+
+
 def test_without_credentials_stalled_connections_go_before_one_that_moves(start_site):
     site = start_site(tokens=False)
     for _ in range(23):
         site.raw().stall(STREAM, 2 * MIB)
     wait_until(lambda: site.held() > 44 * MIB, "the stalled messages have arrived")
-    time.sleep(1.5)  # Until then they look like they move.
+    time.sleep(2.5)  # Until then they look like they move.
     with bystander(site):
         pass
     assert site.server.metrics().total("requests_total", code="UNAVAILABLE") >= 1
@@ -155,6 +180,55 @@ def test_a_few_bytes_count_as_the_buffers_that_they_keep(start_site):
     for _ in range(2000):
         raw.write(call, bytes(40), padding=4000)
     wait_until(lambda: site.held() > 7 * MIB, "the buffers are counted")
+
+
+def test_so_do_a_few_among_records_that_are_too_short_to_keep_any(start_site):
+    site = start_site(transport="tls")
+    raw = site.raw()
+    call = raw.start(STREAM)
+    raw.write(call, message_header(MIB))
+    for _ in range(20):
+        raw.write(call, bytes(40))
+        for _ in range(3000):
+            raw.send(b"\0\0\x0d\xf0" + bytes(18))  # A frame of no meaning.
+    wait_until(lambda: site.held() > MIB, "the buffers are counted")
+
+
+@pytest.mark.parametrize("transport", ["tcp", "tls"])
+def test_tiny_frames_count_until_their_message_is_answered(start_site, transport):
+    site = start_site(transport=transport)
+    raw, row = site.raw(), ROW[: MIB // 2]
+    request = pb.StreamRequest(hash={"input": make_rows([row]), "algorithm": REQUEST.algorithm})
+    message = message_header(request.ByteSize()) + request.SerializeToString()
+    answered, dropped = raw.start(STREAM), raw.start(STREAM)
+    for call in (answered, dropped):
+        raw.write(call, message[:-1], frame_bytes=15)
+    wait_until(lambda: site.held() > 4 * MIB, "the frames are counted")
+    raw.reset(dropped)
+    raw.write(answered, message[-1:])
+    assert raw.wait(lambda: answered.data)
+    assert pb.StreamResponse.FromString(answered.data[5:]).hash.values == [
+        xxhash.xxh64_intdigest(row)
+    ]
+    wait_for_metric(site.server, 0, "receive_bytes")
+
+
+def test_a_lone_client_may_send_the_largest_request_and_is_told_of_a_larger_one(start_site):
+    site = start_site("--max-row-bytes=32MiB", tokens=False)
+    client, edits = site.client(), queue.Queue()
+    buffer = client.stub.EditBits(iter(edits.get, None))
+    edits.put(pb.EditBitsRequest(open={"size_bits": 77}))
+    assert next(buffer).size_bits == 77
+    rows = [ROW] * 6 + [ROW[:MIB] + bytes(MIB // 2)]
+    request = pb.HashRequest(input=make_rows(rows), algorithm=REQUEST.algorithm)
+    for compression in (None, grpc.Compression.Gzip):
+        assert client.stub.Hash(request, compression=compression).values[:6] == ANSWER * 6
+    with pytest.raises(grpc.RpcError) as refused:
+        client.call("Hash", input=make_rows([ROW] * 12))
+    assert refused.value.code().name == "RESOURCE_EXHAUSTED"
+    edits.put(pb.EditBitsRequest())
+    edits.put(None)
+    assert next(buffer).size_bits == 77
 
 
 @pytest.mark.parametrize("transport", ["tcp", "tls"])

@@ -122,6 +122,17 @@ def test_calls_need_a_client_certificate_but_probes_do_not(start_server, volume,
     assert outcome(connect(server.address, [old], new.client)) == "UNAVAILABLE"
 
 
+def test_an_intermediate_or_a_client_itself_may_be_trusted(start_server, volume, old, tmp_path):
+    middle = make_identity(tmp_path, old.authority, is_authority=True)
+    below, pinned = make_identity(tmp_path, middle), make_identity(tmp_path, old.authority)
+    volume.update({"ca.crt": middle.cert.read_bytes() + pinned.cert.read_bytes()})
+    server = start_server(*mutual_flags(volume))
+    assert outcome(connect(server.address, [old], old.client)) == "UNAVAILABLE"
+    if "no shares of" not in server.log():  # An older gRPC takes only roots.
+        assert outcome(connect(server.address, [old], below)) == "OK"
+        assert outcome(connect(server.address, [old], pinned)) == "OK"
+
+
 def test_with_a_token_file_too_a_call_needs_both(start_server, volume, old):
     token = secrets.token_hex()
     volume.update({"tokens": token.encode()})

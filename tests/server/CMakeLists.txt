@@ -1,7 +1,7 @@
 warpstring_test(server_test
   SOURCES callers_test.cc codec_test.cc connections_test.cc detached_rows_test.cc fair_pool_test.cc
-          files_test.cc flags_test.cc metrics_test.cc pattern_cache_test.cc server_test.cc
-          shm_test.cc stream_test.cc tls_session_test.cc
+          files_test.cc flags_test.cc frame_meter_test.cc metrics_test.cc pattern_cache_test.cc
+          server_test.cc shm_test.cc stream_test.cc tls_session_test.cc
   LIBRARIES warpstring_app)
 target_sources(server_test PRIVATE request_fuzz_test.cc request_judge.cc request_mutator.cc)
 

@@ -206,7 +206,7 @@ TEST_F(UploadsTest, ShedsTheNewerUploadsOfOneConnection) {
   EXPECT_EQ(shed(), "00001010");
   EXPECT_TRUE(uploads_.Shed(1, /*all=*/true));
   EXPECT_EQ(shed(), "00101010");
-  EXPECT_FALSE(uploads_.Shed(1, /*all=*/true));
+  EXPECT_FALSE(uploads_.Shed(3, /*all=*/true));
   EXPECT_FALSE(uploads_.Withdraw(requests_[4]));
   EXPECT_FALSE(uploads_.Keep(requests_[2]));
   EXPECT_FALSE(uploads_.Arrive(requests_[2], 1));

@@ -107,7 +107,7 @@ TEST_F(ConnectionsTest, NothingIsShedUpToTheMark) {
 TEST_F(ConnectionsTest, AGreedyClientPaysHoweverItSpreadsItsBytes) {
   for (const std::optional<uint64_t> greedy : {std::optional<uint64_t>(1), {}}) {
     const Link& slow = Connect(2, 100);
-    Pass(absl::Seconds(2));
+    Pass(absl::Seconds(3));
     for (int i = 0; i < 27; ++i) Connect(greedy, 20);
     Pass(absl::Milliseconds(100));
     EXPECT_EQ(slow.steps, "");
@@ -122,14 +122,41 @@ TEST_F(ConnectionsTest, AGreedyClientPaysHoweverItSpreadsItsBytes) {
 TEST_F(ConnectionsTest, StalledConnectionsGoBeforeALargerOneThatMoves) {
   Connect(100, 1);
   for (int client = 0; client < 30; ++client) Connect(client, client == 7 ? 30 : 18);
-  Pass(absl::Seconds(2));
+  Pass(absl::Seconds(3));
   Connect(101, 70);
   Pass(absl::Milliseconds(100));
   EXPECT_THAT(Shed(), ElementsAre(8));
 }
 
+TEST_F(ConnectionsTest, OnlyWhatIsKeptIsProgressAndTheLeastOfItGoesFirst) {
+  Link& slow = Connect(100, 150);
+  for (int client = 0; client < 18; ++client) Connect(client, client == 7 ? 30 : 24);
+  for (int second = 0; second < 4; ++second) {
+    Pass(absl::Seconds(1));
+    for (const auto& link : links_) {
+      link->Hold(5);
+      if (link.get() == &slow) link->charges.emplace_front(link->connection, kUnit);
+      link->charges.pop_back();
+    }
+  }
+  Connect(101, 20);
+  Pass(absl::Milliseconds(100));
+  EXPECT_THAT(Shed(), ElementsAre(8));
+}
+
+TEST_F(ConnectionsTest, SheddingStopsWhenOthersHaveMadeRoom) {
+  Link& first = Connect(1, 420);
+  first.frees = false;
+  Link& second = Connect(2, 190);
+  Pass(absl::Milliseconds(50));
+  second.charges.clear();
+  Pass(absl::Seconds(5));
+  EXPECT_EQ(first.steps, "u");
+  EXPECT_FALSE(first.closed);
+}
+
 TEST_F(ConnectionsTest, WhenAllMoveTheLeadersAndTheSmallAreLeftAlone) {
-  for (const int units : {5, 100, 99, 98, 80, 97, 96, 40}) Connect(units, units);
+  for (const int units : {5, 100, 99, 98, 80, 97, 96, 30}) Connect(units, units);
   Pass(absl::Milliseconds(100));
   EXPECT_THAT(Shed(), ElementsAre(4));
 }

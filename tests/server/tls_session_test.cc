@@ -132,6 +132,7 @@ TEST_P(TlsSessionTest, CarriesTextBothWaysHoweverItIsCut) {
       SSL_key_update(pair.client.get(), SSL_KEY_UPDATE_REQUESTED);
     }
     ASSERT_EQ(pair.ToServer(pair.Seal(text)).value_or("failed"), text);
+    ASSERT_EQ(pair.server->outgoing(), "");
     ASSERT_TRUE(pair.server->Encrypt(text).ok());
     ASSERT_EQ(pair.ToClient(), text);
   }
@@ -155,6 +156,13 @@ TEST_P(TlsSessionTest, KnowsOnlyCertificatesThatItHasVerified) {
   EXPECT_EQ(digest(known, MakeIdentity()), "refused");
   const std::string expired = MakeIdentity(-1);
   EXPECT_EQ(digest(expired, expired), "refused");
+}
+
+TEST(TlsRenegotiationTest, EndsTheSession) {
+  TlsPair pair(TLS1_2_VERSION, "", "");
+  ASSERT_TRUE(pair.ShakeHands().ok());
+  ASSERT_EQ(SSL_renegotiate(pair.client.get()), 1);
+  EXPECT_THAT(std::string(pair.ShakeHands().message()), HasSubstr("renegotiate"));
 }
 
 TEST_P(TlsSessionTest, RefusesOtherProtocols) {
