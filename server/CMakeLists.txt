@@ -29,8 +29,8 @@ target_link_libraries(warpstring_access
 add_library(warpstring_net STATIC
   net/address.cc net/connection.cc net/connections.cc net/frame_meter.cc net/shedder.cc)
 target_link_libraries(warpstring_net
-  PUBLIC warpstring_options absl::flat_hash_map absl::statusor absl::strings absl::time
-         Threads::Threads)
+  PUBLIC warpstring_options absl::flat_hash_map absl::flat_hash_set absl::statusor absl::strings
+         absl::time Threads::Threads)
 
 add_library(warpstring_shm STATIC
   shm/greeting.cc shm/region.cc shm/region_table.cc shm/shm_socket.cc shm/socket_file.cc)

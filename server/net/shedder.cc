@@ -4,10 +4,10 @@
 #include <array>
 #include <chrono>
 #include <thread>
-#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 
 namespace warpstring {
 namespace {
@@ -59,13 +59,11 @@ bool Shedder::Act(absl::Time now) {
   return busy;
 }
 
-// All strangers are one client.
 std::vector<Shedder::Holder> Shedder::Survey(absl::Time now) {
   const bool sample = now >= next_sample_;
   if (sample) next_sample_ = now + kSampleTime;
   const bool eased = connections_.memory().used() <= connections_.memory().mark() / 8 * 7;
   std::vector<Holder> holders;
-  std::vector<std::optional<uint64_t>> clients;
   absl::flat_hash_map<std::optional<uint64_t>, int64_t> held_by_client;
   std::map<uint64_t, Record> earlier = std::exchange(records_, {});
   for (std::shared_ptr<Connection>& connection : connections_.All()) {
@@ -81,39 +79,47 @@ std::vector<Shedder::Holder> Shedder::Survey(absl::Time now) {
     if (eased || connection->at_shedding_.freed >= connection->at_shedding_.held / 3) {
       record.shedding.reset();
     }
-    clients.push_back(connection->claimed_ ? std::optional(connection->client_) : std::nullopt);
-    held_by_client[clients.back()] += held;
+    const auto client = connection->claimed_ ? std::optional(connection->client_) : std::nullopt;
+    held_by_client[client] += held;
     holders.push_back({.connection = std::move(connection),
                        .record = &record,
+                       .client = client,
                        .held = held,
                        .gained = std::max(gained, record.gained)});
   }
-  for (size_t i = 0; i < holders.size(); ++i) {
-    holders[i].client_held = held_by_client[clients[i]];
-    holders[i].connection->siblings_held_ = holders[i].client_held - holders[i].held;
+  for (Holder& holder : holders) {
+    holder.client_held = held_by_client[holder.client];
+    holder.connection->siblings_held_ = holder.client_held - holder.held;
   }
   return holders;
 }
 
-// A greedy client goes first, and then whoever has stalled. If all are moving, there is simply too
-// much. The ones that are furthest along are then left to finish, or else nobody might.
+// A greedy client goes first. Within that, or among the rest, it is whoever has stalled. If all are
+// moving, there is simply too much. The ones that are furthest along are then left to finish, or
+// else nobody might.
 void Shedder::BeginShedding(std::vector<Holder>& holders, absl::Time now) const {
   std::vector<Holder*> candidates;
+  absl::flat_hash_set<std::optional<uint64_t>> clients;
   int64_t staying = 0;
   for (Holder& holder : holders) {
     if (holder.held == 0 || holder.record->shedding) continue;
     candidates.push_back(&holder);
+    clients.insert(holder.client);
     staying += holder.held;
   }
   const int64_t mark = connections_.memory().mark();
   if (staying <= mark) return;
 
   const int64_t average = staying / std::ssize(candidates);
-  const auto blame = [&](const Holder* holder) -> std::tuple<int, int64_t, int64_t> {
-    if (holder->client_held > greedy_bytes_) return {3, holder->client_held, holder->held};
-    if (holder->held < average / 2) return {0, holder->held, 0};
-    if (holder->gained >= holder->held / kStallDivisor) return {1, -holder->held, 0};
-    return {2, -holder->gained * 1024 / holder->held, holder->held};
+  const int64_t client_average = staying / std::ssize(clients);
+  const auto blame = [&](const Holder* holder) -> std::array<int64_t, 4> {
+    const int64_t held = holder->held;
+    const int64_t greed = holder->client_held > greedy_bytes_ ? holder->client_held : 0;
+    if (held >= average / 2 && holder->gained < held / kStallDivisor) {
+      return {greed, 2, -holder->gained * 1024 / held, held};
+    }
+    if (held >= average && holder->client_held >= client_average) return {greed, 1, -held, 0};
+    return {greed, 0, holder->client_held, held};
   };
   std::ranges::sort(candidates, std::greater(), blame);
   for (const Holder* holder : candidates) {

@@ -51,6 +51,7 @@ class Shedder {
   struct Holder {
     std::shared_ptr<Connection> connection;
     Record* record = nullptr;
+    std::optional<uint64_t> client;  // All strangers are one.
     int64_t held = 0;
     int64_t client_held = 0;
     int64_t gained = 0;  // What it has lately received and kept.

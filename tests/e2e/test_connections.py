@@ -267,15 +267,16 @@ def test_refusals_that_are_not_read_count_too(start_site, path):
     wait_for_metric(site.server, 0, "receive_bytes")
 
 
-def test_too_many_large_messages_at_once_are_answered_or_clearly_refused(start_site):
-    site = start_site(tokens=False)
+@pytest.mark.parametrize("as_one_client", [False, True])
+def test_too_many_large_messages_at_once_are_answered_or_clearly_refused(start_site, as_one_client):
+    site = start_site(tokens=as_one_client)
     message = pb.StreamRequest(
         hash={"input": make_rows([ROW] * 4), "algorithm": "HASH_ALGORITHM_XXH64"}
     )
 
     def send_until_answered(client):
         while True:
-            stream = client.stub.Stream(iter([message]), timeout=PATIENCE_SECONDS)
+            stream = client.stub.Stream(iter([message]), PATIENCE_SECONDS, client.metadata)
             try:
                 return list(next(stream).hash.values)
             except grpc.RpcError:

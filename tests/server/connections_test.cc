@@ -161,6 +161,19 @@ TEST_F(ConnectionsTest, WhenAllMoveTheLeadersAndTheSmallAreLeftAlone) {
   EXPECT_THAT(Shed(), ElementsAre(4));
 }
 
+TEST_F(ConnectionsTest, SoAreTheLeadersOfAGreedyClient) {
+  for (const int units : {5, 100, 99, 98, 80, 97, 96, 30}) Connect(1, units);
+  Pass(absl::Milliseconds(100));
+  EXPECT_THAT(Shed(), ElementsAre(4));
+}
+
+TEST_F(ConnectionsTest, ClientsThatSpreadTheirBytesGoBeforeOneThatHoldsLess) {
+  Connect(9, 60);
+  for (int i = 0; i < 30; ++i) Connect(i % 3, 19);
+  Pass(absl::Milliseconds(100));
+  EXPECT_THAT(Shed(), ElementsAre(testing::Gt(0), testing::Gt(0)));
+}
+
 TEST_F(ConnectionsTest, EndsEverMoreCallsAndThenTheConnectionWhateverElseItFrees) {
   const Link& bystander = Connect(1, 50);
   Link& stuck = Connect(2, 650);
