@@ -22,6 +22,7 @@ namespace warpstring {
 namespace {
 
 uint64_t LongXxh3(const void* data, size_t size, const void* secret) {
+  if (secret == nullptr) return XXH3_64bits(data, size);
   return XXH3_64bits_withSecret(data, size, secret, XXH3_SECRET_DEFAULT_SIZE);
 }
 
@@ -102,6 +103,7 @@ class RowHasher {
   template <typename RowAt>
   void Xxh3(size_t count, RowAt row_at, uint64_t seed, uint64_t* __restrict values) const {
     constexpr size_t kBatchRows = 255;
+    const uint8_t* const secret = seed == 0 ? nullptr : secret_;
     for (size_t first = 0; first < count; first += kBatchRows) {
       uint16_t groups[kXxh3Paths][kBatchRows];
       uint64_t group_sizes = 0;  // A byte each: counters in memory would wait for one another.
@@ -117,7 +119,7 @@ class RowHasher {
         for (const uint16_t i : absl::MakeSpan(groups[path], size_of(path))) {
           const HostBytes row = row_at(first + i);
           const size_t size = row.size;
-          values[first + i] = size > XXH3_MIDSIZE_MAX ? long_xxh3_(row.data, size, secret_)
+          values[first + i] = size > XXH3_MIDSIZE_MAX ? long_xxh3_(row.data, size, secret)
                                                       : XXH3_64bits_withSeed(row.data, size, seed);
         }
       }

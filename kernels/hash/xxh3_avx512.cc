@@ -14,6 +14,7 @@
 namespace warpstring {
 
 [[gnu::flatten]] uint64_t LongXxh3Avx512(const void* data, size_t size, const void* secret) {
+  if (secret == nullptr) return XXH3_64bits(data, size);
   return XXH3_64bits_withSecret(data, size, secret, XXH3_SECRET_DEFAULT_SIZE);
 }
 

@@ -74,10 +74,10 @@ TEST(HostHashTest, EveryVectorWidthAgreesWithXxHash) {
   uint8_t secret[XXH3_SECRET_DEFAULT_SIZE];
   XXH3_generateSecret_fromSeed(secret, kSeed);
   for (size_t size = XXH3_MIDSIZE_MAX + 1; size <= text.size(); ++size) {
-    const uint64_t expected = XXH3_64bits_withSeed(text.data(), size, kSeed);
-    ASSERT_EQ(LongXxh3Avx2(text.data(), size, secret), expected) << size;
-    if (__builtin_cpu_supports("avx512f")) {
-      ASSERT_EQ(LongXxh3Avx512(text.data(), size, secret), expected) << size;
+    for (const auto hash : {LongXxh3Avx2, LongXxh3Avx512}) {
+      if (hash == LongXxh3Avx512 && !__builtin_cpu_supports("avx512f")) continue;
+      ASSERT_EQ(hash(text.data(), size, secret), XXH3_64bits_withSeed(text.data(), size, kSeed));
+      ASSERT_EQ(hash(text.data(), size, nullptr), XXH3_64bits(text.data(), size));
     }
   }
 }
