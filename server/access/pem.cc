@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 #include <memory>
 #include <utility>
@@ -102,15 +103,19 @@ absl::Status UseIdentity(SSL_CTX& context, const std::string& chain_pem,
   return absl::OkStatus();
 }
 
-// Their names go to the client, which may have several certificates to choose from.
+// The client is told the issuers that will do, and some show no certificate of any other.
 absl::Status TrustClientsOf(SSL_CTX& context, const std::string& roots_pem) {
   const auto roots = ReadCertificates(roots_pem);
   if (!roots.ok()) return roots.status();
   // An intermediate, or a client's own certificate, may stand for a root.
   X509_STORE_set_flags(SSL_CTX_get_cert_store(&context), X509_V_FLAG_PARTIAL_CHAIN);
+  STACK_OF(X509_NAME)* const names = sk_X509_NAME_new_null();
+  SSL_CTX_set_client_CA_list(&context, names);
   for (const Owned<X509>& root : *roots) {
+    const X509_NAME* const name = X509_check_ca(root.get()) != 0 ? X509_get_subject_name(root.get())
+                                                                 : X509_get_issuer_name(root.get());
     if (X509_STORE_add_cert(SSL_CTX_get_cert_store(&context), root.get()) != 1 ||
-        SSL_CTX_add_client_CA(&context, root.get()) != 1) {
+        sk_X509_NAME_push(names, X509_NAME_dup(name)) <= 0) {
       return RefuseWithCause("a certificate cannot be used");
     }
   }

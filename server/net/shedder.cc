@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -20,8 +21,9 @@ constexpr absl::Duration kStepTime = absl::Milliseconds(100);
 // Longer than a stream that is ended gets for its last replies.
 constexpr absl::Duration kTimeBeforeClosing = absl::Seconds(3);
 
-// A connection has stalled if less than this part of what it holds came between two samples.
-constexpr int kStallDivisor = 64;
+// A connection is slow if less than this part of what it holds came between two samples.
+constexpr int kSlowDivisor = 4;
+constexpr int64_t kLeastSlowBytes = 128 << 10;  // More than a few health watchers hold.
 constexpr absl::Duration kSampleTime = absl::Seconds(1);
 
 constexpr std::chrono::milliseconds kBusyPause{5};
@@ -94,9 +96,9 @@ std::vector<Shedder::Holder> Shedder::Survey(absl::Time now) {
   return holders;
 }
 
-// A greedy client goes first. Within that, or among the rest, it is whoever has stalled. If all are
-// moving, there is simply too much. The ones that are furthest along are then left to finish, or
-// else nobody might.
+// A greedy client goes first. Within that, or among the rest, it is whoever is slowest. If all move
+// at about one pace there is simply too much, and the ones that are furthest along are left to
+// finish, or else nobody might.
 void Shedder::BeginShedding(std::vector<Holder>& holders, absl::Time now) const {
   std::vector<Holder*> candidates;
   absl::flat_hash_set<std::optional<uint64_t>> clients;
@@ -115,8 +117,9 @@ void Shedder::BeginShedding(std::vector<Holder>& holders, absl::Time now) const 
   const auto blame = [&](const Holder* holder) -> std::array<int64_t, 4> {
     const int64_t held = holder->held;
     const int64_t greed = holder->client_held > greedy_bytes_ ? holder->client_held : 0;
-    if (held >= average / 2 && holder->gained < held / kStallDivisor) {
-      return {greed, 2, -holder->gained * 1024 / held, held};
+    if (held > kLeastSlowBytes && holder->gained < held / kSlowDivisor) {
+      const auto pace = static_cast<int64_t>(std::bit_width<uint64_t>(holder->gained) / 2);
+      return {greed, 2, -pace, pace == 0 ? held : -held};
     }
     if (held >= average && holder->client_held >= client_average) return {greed, 1, -held, 0};
     return {greed, 0, holder->client_held, held};

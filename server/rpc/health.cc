@@ -1,7 +1,5 @@
 #include "server/rpc/health.h"
 
-#include <grpcpp/impl/proto_utils.h>
-
 #include <utility>
 #include <vector>
 
@@ -12,10 +10,19 @@
 namespace warpstring {
 namespace {
 
+using HealthQuestion = grpc::health::v1::HealthCheckRequest;
 using HealthAnswer = grpc::health::v1::HealthCheckResponse;
 
 constexpr size_t kMaxQuestionBytes = 1024;
 constexpr char kServiceName[] = "warpstring.v1.StringService";
+
+bool ParseQuestion(grpc::ByteBuffer& bytes, HealthQuestion& question) {
+  if (bytes.Length() > kMaxQuestionBytes) return false;
+  if (IsCompressed(bytes) && !Inflate(bytes, kMaxQuestionBytes, nullptr).ok()) return false;
+  grpc::Slice flat;
+  return bytes.DumpToSingleSlice(&flat).ok() &&
+         question.ParseFromArray(flat.begin(), static_cast<int>(flat.size()));
+}
 
 }  // namespace
 
@@ -28,12 +35,8 @@ class Health::Question final : public StreamReactor {
   }
 
   void OnReadDone(bool ok) override {
-    grpc::health::v1::HealthCheckRequest request;
-    const bool parsed =
-        ok && bytes_.Length() <= kMaxQuestionBytes &&
-        (!IsCompressed(bytes_) || Inflate(bytes_, kMaxQuestionBytes, nullptr).ok()) &&
-        grpc::SerializationTraits<decltype(request)>::Deserialize(&bytes_, &request).ok();
-    if (!parsed) {
+    HealthQuestion request;
+    if (!ok || !ParseQuestion(bytes_, request)) {
       bytes_.Clear();
       Finish({grpc::StatusCode::INVALID_ARGUMENT, "this is not a HealthCheckRequest"});
     } else if (request.service().empty() || request.service() == kServiceName) {

@@ -53,6 +53,7 @@ bool IsCompressed(const grpc::ByteBuffer& message) {
 
 absl::Status Inflate(grpc::ByteBuffer& message, int64_t max_bytes,
                      const std::shared_ptr<Connection>& connection) {
+  const size_t input_bytes = message.Length();
   std::vector<grpc::Slice> input;
   const bool dumped = message.Dump(&input).ok();
   message.Clear();
@@ -84,7 +85,7 @@ absl::Status Inflate(grpc::ByteBuffer& message, int64_t max_bytes,
   }
   if (result != Z_STREAM_END)
     return Damaged(stream.msg != nullptr ? stream.msg : "it is cut short");
-  if (stream.avail_in > 0 || next != input.end()) return Damaged("bytes follow its end");
+  if (stream.total_in < input_bytes) return Damaged("bytes follow its end");
   grpc::ByteBuffer(output.data(), output.size()).Swap(&message);
   return absl::OkStatus();
 }

@@ -12,6 +12,11 @@ namespace {
 
 constexpr std::chrono::seconds kLastReadTime{2};
 
+// One whose client has left was not refused, and counts only by its messages.
+grpc::Status RefuseStream(const absl::Status& cause, MethodMetrics& metrics) {
+  return absl::IsCancelled(cause) ? grpc::Status::CANCELLED : CountRefusal(cause, metrics);
+}
+
 }  // namespace
 
 OpenStream::OpenStream(Basis& basis)
@@ -84,7 +89,7 @@ void OpenStream::Decompress() {
 
 void OpenStream::OnDecompressed(const absl::Status& status) {
   Lock lock(mutex_);
-  if (!status.ok() && !ending_) ending_ = CountRefusal(status, metrics_);
+  if (!status.ok() && !ending_) ending_ = RefuseStream(status, metrics_);
   lock.unlock();
   OnMessage(status.ok());
   lock.lock();
@@ -141,7 +146,7 @@ StreamReactor* OpenStreams::Open(grpc::CallbackServerContext& context, MethodMet
   absl::StatusOr<Callers::Pass> pass =
       reception_.Admit(context, CallKind::kStream, absl::InfiniteDuration());
   if (!pass.ok())
-    return new Refusal<StreamReactor>(reception_, context, CountRefusal(pass.status(), metrics));
+    return new Refusal<StreamReactor>(reception_, context, RefuseStream(pass.status(), metrics));
   OpenStream::Basis basis = {*this, context, metrics, *std::move(pass), std::move(tokens)};
   OpenStream* stream = make(basis);
   const std::scoped_lock lock(mutex_);

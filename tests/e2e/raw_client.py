@@ -110,6 +110,9 @@ class RawClient:
             filler = _frame(0xF0, 0, 0, bytes(padding)) if padding else b""
             self.send(_frame(_DATA, flags, call.number, bytes(part)) + filler)
 
+    def finish(self, call: RawCall) -> None:
+        self.send(_frame(_DATA, _END_STREAM, call.number))
+
     def reset(self, call: RawCall) -> None:
         self.send(_frame(_RESET, 0, call.number, _CANCEL.to_bytes(4)))
 

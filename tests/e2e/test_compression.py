@@ -53,6 +53,18 @@ def test_calls_and_streams_get_the_same_answers(client, compression):
     assert [reply.hash.values for reply in client.stub.Stream(messages, **options)] == expected
 
 
+def test_a_message_may_be_cut_into_frames_anywhere(server):
+    packed = gzip.compress(pb.StreamRequest(hash=hash_request(b"row")).SerializeToString())
+    message = message_header(len(packed), True) + packed
+    with RawClient(server.address) as raw:
+        for frame_bytes in range(1, 2 * len(message)):
+            call = raw.start(STREAM, "gzip")
+            raw.write(call, message * 3, frame_bytes=frame_bytes)
+            raw.finish(call)  # With an empty frame.
+            assert raw.wait(lambda call=call: call.ended)
+            assert call.data.count(xxhash.xxh64_intdigest(b"row").to_bytes(8, "little")) == 3
+
+
 def test_every_other_kind_of_call_takes_them(server):
     assert ask(server, "/grpc.health.v1.Health/Check", gzip.compress(b"")).data[5:] == b"\x08\x01"
     assert SERVICE.encode() in ask(server, REFLECTION, gzip.compress(b"\x3a\x00")).data

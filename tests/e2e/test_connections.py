@@ -172,6 +172,15 @@ def test_without_credentials_stalled_connections_go_before_one_that_moves(start_
     assert site.server.metrics().total("requests_total", code="UNAVAILABLE") >= 1
 
 
+def test_small_stalled_messages_make_way_for_the_largest_request(start_site):
+    site = start_site()
+    for _ in range(7):
+        site.raw().stall(STREAM, 3 * MIB)
+    time.sleep(2.5)
+    request = pb.HashRequest(input=make_rows([ROW] * 6), algorithm=REQUEST.algorithm)
+    assert site.client().send(request).values == ANSWER * 6
+
+
 def test_a_few_bytes_count_as_the_buffers_that_they_keep(start_site):
     site = start_site()
     raw = site.raw()

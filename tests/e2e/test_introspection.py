@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import grpc
 import pytest
 from api import SERVICE, Client, failure, make_rows, pb
 from server_process import backend_under_test
@@ -84,3 +85,18 @@ def test_metrics_pass_promtool(server):
         ["promtool", "check", "metrics"], input=page, text=True, capture_output=True
     )
     assert (check.returncode, check.stderr) == (0, "")
+
+
+def test_grpc_health_of_another_service_or_of_rubbish(client):
+    check, watch = "/grpc.health.v1.Health/Check", "/grpc.health.v1.Health/Watch"
+    for request, code in [
+        (string_field(1, "other"), "NOT_FOUND"),
+        (b"\xff", "INVALID_ARGUMENT"),
+        (string_field(1, "") * 1000, "INVALID_ARGUMENT"),
+    ]:
+        with pytest.raises(grpc.RpcError) as refused:
+            client.call_raw(check, request)
+        assert refused.value.code().name == code
+    updates = client.channel.unary_stream(watch)(string_field(1, "other"))
+    assert next(updates) == b"\x08\x03"  # SERVICE_UNKNOWN
+    assert updates.cancel()

@@ -131,6 +131,10 @@ def test_an_intermediate_or_a_client_itself_may_be_trusted(start_server, volume,
     if "no shares of" not in server.log():  # An older gRPC takes only roots.
         assert outcome(connect(server.address, [old], below)) == "OK"
         assert outcome(connect(server.address, [old], pinned)) == "OK"
+        hello = openssl("s_client", "-connect", server.address, "-alpn", "h2").decode("latin-1")
+        issuers = hello.partition("Acceptable client certificate CA names")[2].splitlines()[1:3]
+        names = [issuer.rpartition("=")[2].strip() for issuer in issuers]
+        assert names == [middle.cert.stem, old.authority.cert.stem]
 
 
 def test_with_a_token_file_too_a_call_needs_both(start_server, volume, old):

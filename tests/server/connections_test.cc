@@ -144,6 +144,30 @@ TEST_F(ConnectionsTest, OnlyWhatIsKeptIsProgressAndTheLeastOfItGoesFirst) {
   EXPECT_THAT(Shed(), ElementsAre(8));
 }
 
+TEST_F(ConnectionsTest, SmallOnesThatTrickleGoBeforeLargeOnesThatRun) {
+  Link& watcher = Connect(100);
+  watcher.charges.emplace_back(watcher.connection, 32 << 10);
+  for (int i = 0; i < 30; ++i) Connect(0, 4);
+  for (int second = 0; second < 4; ++second) {
+    Pass(absl::Seconds(1));
+    for (int i = 1; i <= 30; ++i) links_[i]->charges.emplace_back(links_[i]->connection, kUnit / 8);
+  }
+  for (int client = 1; client <= 5; ++client) Connect(client, 100);
+  Pass(absl::Milliseconds(100));
+  EXPECT_THAT(Shed(), testing::AllOf(testing::SizeIs(8), testing::Each(testing::AllOf(
+                                                             testing::Gt(0), testing::Le(30)))));
+}
+
+TEST_F(ConnectionsTest, OnASlowNetworkTheLeadersAreLeftToFinish) {
+  for (const int units : {96, 95, 94, 50, 93, 92, 70}) Connect(units, units);
+  for (int second = 0; second < 2; ++second) {
+    Pass(absl::Seconds(2));
+    for (const auto& link : links_) link->Hold(1);
+  }
+  Pass(absl::Milliseconds(100));
+  EXPECT_THAT(Shed(), ElementsAre(3));
+}
+
 TEST_F(ConnectionsTest, SheddingStopsWhenOthersHaveMadeRoom) {
   Link& first = Connect(1, 420);
   first.frees = false;
