@@ -128,9 +128,9 @@ def test_an_intermediate_or_a_client_itself_may_be_trusted(start_server, volume,
     volume.update({"ca.crt": middle.cert.read_bytes() + pinned.cert.read_bytes()})
     server = start_server(*mutual_flags(volume))
     assert outcome(connect(server.address, [old], old.client)) == "UNAVAILABLE"
-    if "no shares of" not in server.log():  # An older gRPC takes only roots.
-        assert outcome(connect(server.address, [old], below)) == "OK"
-        assert outcome(connect(server.address, [old], pinned)) == "OK"
+    assert outcome(connect(server.address, [old], below)) == "OK"
+    assert outcome(connect(server.address, [old], pinned)) == "OK"
+    if "no shares of" not in server.log():  # An older gRPC names the client as its own issuer.
         hello = openssl("s_client", "-connect", server.address, "-alpn", "h2").decode("latin-1")
         issuers = hello.partition("Acceptable client certificate CA names")[2].splitlines()[1:3]
         names = [issuer.rpartition("=")[2].strip() for issuer in issuers]
