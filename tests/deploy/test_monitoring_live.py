@@ -42,6 +42,7 @@ from monitoring_load import (
     make_mistakes,
 )
 from monitoring_prometheus import Prometheus, Series
+from raw_client import RawClient
 from server_process import Server
 
 FAULTY_GPU = "support/faulty_gpu_server"
@@ -117,6 +118,7 @@ def fleet(bin_dir, tmp_path_factory):
         stack.enter_context(load(servers["gpu"].address, call_every_method, make_gpu_trouble))
         stack.enter_context(load(servers["failed"].address, call_every_method))
         stack.enter_context(load(servers["locked"].address, make_mistakes))
+        stack.enter_context(RawClient(servers["cpu"].address)).stall(f"/{SERVICE}/Stream", 1 << 20)
         yield Fleet(prometheus, servers, instances, started)
 
 
