@@ -337,7 +337,8 @@ def test_connections_beyond_the_limit_are_closed(start_server, connect):
 
 
 def test_half_sent_messages_stay_within_their_memory_with_any_version_of_grpc(start_server):
-    server = start_server("--max-receive-bytes=32MiB")
+    nothing_freed_is_kept = {"MALLOC_CONF": "dirty_decay_ms:0"}
+    server = start_server("--max-receive-bytes=32MiB", environment=nothing_freed_is_kept)
     before = server.metrics().total("process_resident_memory_bytes")
 
     def stall(link):
