@@ -160,7 +160,7 @@ TARGETS = {
         "connections: `Nearest` on the GPU, and MinHash on the CPU. A modest one meanwhile hashes "
         "256 B at a time, and must never be refused. The server leaves two cores to them. Memory "
         "is the growth of its resident set beyond that at the peak rate, beside the sum of lowered "
-        "limits on the queue, the unsent replies and gRPC's buffers.",
+        "limits on the queue, the unsent replies and arriving messages.",
         [overload_cases.overload],
     ),
     "dedup": Target(

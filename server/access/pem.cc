@@ -27,7 +27,7 @@ struct Free {
 template <typename T>
 using Owned = std::unique_ptr<T, Free>;
 
-// gRPC takes C strings, so this too reads up to the first NUL.
+// An older gRPC takes C strings, so this too reads up to the first NUL.
 Owned<BIO> Open(const std::string& pem) { return Owned<BIO>(BIO_new_mem_buf(pem.c_str(), -1)); }
 
 // Without this, OpenSSL would ask at the terminal.
